@@ -1,0 +1,3 @@
+from proflake._cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Answers beyond tfprof that need more than a view: the regression gate and the HTML report."""

@@ -1,0 +1,69 @@
+"""What the commands have in common: their flags, defined once, and how they speak."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from proflake._text import printable
+
+if TYPE_CHECKING:
+    from proflake._api import Lake
+
+    Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], summary: str, example: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary[0].upper() + summary[1:] + ".",
+        epilog=f"example:\n  {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(command=run, parser=parser)
+    return parser
+
+
+def spellings(name: str) -> list[str]:
+    """A flag as tfprof spells it, and with dashes."""
+    return list(dict.fromkeys([f"--{name}", f"--{name.replace('_', '-')}"]))
+
+
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("inputs")
+    group.add_argument(
+        "--op-log", *spellings("op_log_path"), metavar="FILE", help="an op log with types, FLOPs and traces to add"
+    )
+    group.add_argument(*spellings("checkpoint_path"), metavar="PREFIX", help="a checkpoint with variables' values")
+    group.add_argument("--kind", help="what the files hold, where their content cannot tell")
+
+
+def add_source(parser: argparse.ArgumentParser, **keywords: str) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a lake, or any input that ingest takes", **keywords)  # type: ignore[arg-type]
+    add_input_flags(parser)
+
+
+def add_format(parser: argparse.ArgumentParser, *formats: str) -> None:
+    """The first is the default."""
+    parser.add_argument("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
+
+
+def open_source(args: argparse.Namespace, tables: Collection[str] | None = None) -> Lake:
+    """Open what `add_source` asked for. Of a file, only `tables` are kept, if they are given."""
+    from proflake._api import Lake
+    from proflake._read.plan import InputOptions
+
+    graph, run_metas = getattr(args, "graph_path", None), getattr(args, "run_meta_path", None)
+    options = InputOptions.of(args.op_log, args.checkpoint_path, args.kind, graph, run_metas)
+    return Lake(args.source, options) if tables is None else Lake(args.source, options, tables)
+
+
+def tell(first: str = "", *more: str) -> None:
+    """Write lines to standard error."""
+    print(f"proflake: {printable(first)}", *map(printable, more), sep="\n", file=sys.stderr)

@@ -1,0 +1,85 @@
+"""The entry point: pick the command, run it, and turn any failure into a message and an exit status."""
+
+import argparse
+import atexit
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from proflake._cli import compare, ingest, maintenance, reports, sql
+from proflake._cli.flags import tell
+from proflake._errors import ProflakeError, QueryError, UsageError
+from proflake._version import VERSION
+
+_GROUPS = (ingest, sql, reports, compare, maintenance)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        "proflake", description="TensorFlow profiles as Parquet tables, with SQL on top.", allow_abbrev=False
+    )
+    top.add_argument("--version", action="version", version=f"proflake {VERSION}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for group in _GROUPS:
+        group.add_commands(commands)
+    return top
+
+
+def main(words: Sequence[str]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        args = _parse(words)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            status: int = args.command(args) or 0
+        sys.stdout.flush()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except ProflakeError as error:
+        # DuckDB's hints point at the query from the line below.
+        tell(*(str(error).splitlines() if isinstance(error, QueryError) else [str(error)]))
+        return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        return 0
+    except OSError as error:
+        tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 130
+    except Exception as error:
+        if os.environ.get("PROFLAKE_DEBUG"):
+            raise
+        tell(f"unexpected {type(error).__name__}: {error} (set PROFLAKE_DEBUG=1 for the traceback)")
+        return 1
+    return status
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    """Flags may stand between positional arguments, which argparse allows only in a parser without subcommands."""
+    top = parser()
+    command = top.parse_known_args(words)[0].parser
+    parsed: argparse.Namespace = command.parse_intermixed_args(words[1:])
+    return parsed
+
+
+class _WithoutPandas:
+    """pyarrow and DuckDB import pandas, if they can, just to see whether a value is one of its own."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the proflake command does not load pandas", name=name)
+
+
+def run() -> NoReturn:
+    """The `proflake` program. It owns its process, so it can save time in ways that a library must not."""
+    if "--spark" not in " ".join(sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = main(sys.argv[1:])
+    # Freeing every object one by one takes as long as a small query.
+    atexit._run_exitfuncs()
+    sys.stderr.flush()
+    os._exit(status)

@@ -1,0 +1,145 @@
+"""`proflake sql`, `runs` and `export-sql`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import proflake
+from proflake._cli import flags
+from proflake._errors import ProflakeError, UsageError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from proflake._api import Lake
+    from proflake._cli.flags import Commands
+
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet"}
+_RUNS = {
+    "table": """SELECT run, kind, len(steps) AS steps,
+                       array_to_string([tag.key || '=' || tag.value FOR tag IN map_entries(tags)], ' ') AS tags,
+                       array_to_string(lacks, ', ') AS lacks
+                FROM runs ORDER BY run""",
+    "json": "FROM runs ORDER BY run",
+}
+
+
+def add_commands(commands: Commands) -> None:
+    example = """proflake sql lake "SELECT name, exec_micros FROM tfprof_op ORDER BY 2 DESC LIMIT 5\""""
+    parser = flags.add_command(commands, "sql", _sql, "run a query on a lake or a file", example)
+    flags.add_source(parser)
+    parser.add_argument("query", metavar="QUERY", nargs="?", help="default: standard input, or a prompt")
+    parser.add_argument("--format", choices=("table", "csv", "json", "parquet"), help="default: by suffix, else table")
+    parser.add_argument("--output", metavar="FILE", help="default: standard output")
+
+    parser = flags.add_command(commands, "runs", _runs, "list the runs, and what each lacks", "proflake runs lake")
+    flags.add_source(parser)
+    flags.add_format(parser, *_RUNS)
+
+    summary = "print the SQL that gives any DuckDB client the tables and views"
+    parser = flags.add_command(commands, "export-sql", _export, summary, "proflake export-sql lake > views.sql")
+    parser.add_argument("lake", metavar="LAKE")
+
+
+def _sql(args: argparse.Namespace) -> None:
+    format = args.format or _FORMAT_OF_SUFFIX.get(os.path.splitext(args.output or "")[1].lower(), "table")
+    if format == "parquet" and not args.output and sys.stdout.isatty():
+        raise UsageError("Parquet is not for a terminal: add --output FILE")
+    with flags.open_source(args) as lake:
+        if args.query is None and sys.stdin.isatty():
+            _prompt(lake, format, args.output)
+        elif (query := args.query or sys.stdin.read()).strip():
+            _answer(lake, query, format, args.output)
+        else:
+            raise UsageError("no query was given")
+
+
+def _runs(args: argparse.Namespace) -> None:
+    with flags.open_source(args, tables=()) as lake:
+        _answer(lake, _RUNS[args.format], args.format, None)
+
+
+def _export(args: argparse.Namespace) -> None:
+    with proflake.open(args.lake) as lake:
+        sys.stdout.write(lake.export_sql())
+
+
+def _answer(lake: Lake, query: str, format: str, output: str | None) -> None:
+    """The answer goes to a file first, so that a query that fails or starts again prints no part of it."""
+    import shutil
+    import tempfile
+
+    from proflake._files import replacing
+
+    if output:
+        with replacing(output) as draft:
+            lake._session.consistently(lambda: _write(lake.sql(query), format, draft))
+    elif format == "table" or sys.stdout.isatty():
+        from proflake._cli.rows import write_rows
+
+        if answer := lake._session.consistently(lambda: _fetched(lake.sql(query))):
+            write_rows(format, *answer, sys.stdout)
+    else:
+        with tempfile.TemporaryDirectory(prefix="proflake-") as folder:
+            draft = os.path.join(folder, "answer")
+            lake._session.consistently(lambda: _write(lake.sql(query), format, draft))
+            with suppress(FileNotFoundError), open(draft, "rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _fetched(relation: DuckDBPyRelation | None) -> tuple[list[str], list[Any]] | None:
+    return None if relation is None else (relation.columns, list(_rows(relation)))
+
+
+def _rows(relation: DuckDBPyRelation) -> Iterator[Any]:
+    # Python's form of a time with a zone needs a package that we do not.
+    return iter(_recast(relation, "TIMESTAMP WITH TIME ZONE", "VARCHAR").iter_rows())
+
+
+def _write(relation: DuckDBPyRelation | None, format: str, path: str) -> None:
+    from proflake._cli.rows import write_rows
+
+    if relation is None:
+        return
+    if format == "parquet":
+        # A sum is a HUGEINT, which Parquet would hold as a float.
+        _recast(relation, "HUGEINT", "BIGINT").write_parquet(path, compression="zstd", use_tmp_file=False)
+    else:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            write_rows(format, relation.columns, _rows(relation), file)
+
+
+def _recast(relation: DuckDBPyRelation, old: str, new: str) -> DuckDBPyRelation:
+    kinds = [str(kind) for kind in relation.types]
+    if old not in kinds:
+        return relation
+    quoted = ['"' + name.replace('"', '""') + '"' for name in relation.columns]
+    columns = [f"#{index + 1}{f'::{new}' * (kind == old)} AS {quoted[index]}" for index, kind in enumerate(kinds)]
+    return relation.project(", ".join(columns))
+
+
+def _prompt(lake: Lake, format: str, output: str | None) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (gives `input` history and editing)
+
+    flags.tell("end each query with ';'. SHOW TABLES; lists what there is, and Ctrl-D leaves.")
+    query = ""
+    while True:
+        try:
+            query += input("     ...> " if query.strip() else "proflake> ") + "\n"
+            if not query.rstrip().endswith(";"):
+                continue
+            _answer(lake, query, format, output)
+        except EOFError:
+            print(file=sys.stderr)
+            return
+        except KeyboardInterrupt:
+            print(file=sys.stderr)
+        except ProflakeError as error:
+            flags.tell(*str(error).splitlines())
+        query = ""

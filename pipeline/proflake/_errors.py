@@ -1,0 +1,33 @@
+"""Every failure that proflake explains in one line."""
+
+
+class ProflakeError(Exception):
+    """Base of all the errors that proflake raises on purpose."""
+
+
+class InputError(ProflakeError):
+    """An input file cannot be used. The message names the file and the cause."""
+
+    def __init__(self, path: str, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+class LakeError(ProflakeError):
+    """A lake cannot be read or changed as asked."""
+
+
+class QueryError(ProflakeError):
+    """A query, or an option of a report, is not valid."""
+
+
+class UsageError(ProflakeError):
+    """Arguments that are missing or do not go together."""
+
+
+class MalformedError(Exception):
+    """Bad data, found by code that does not know the file's name. `Source.blame` makes it an InputError."""

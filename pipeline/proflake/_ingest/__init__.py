@@ -1,0 +1,1 @@
+"""Inputs to lake: the driver that sequences reading, flattening and committing."""

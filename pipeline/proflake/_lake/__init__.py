@@ -1,0 +1,1 @@
+"""A folder of Parquet in which each run is whole or absent."""

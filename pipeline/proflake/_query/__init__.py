@@ -1,0 +1,1 @@
+"""DuckDB on a lake: the SQL of `sql/`, over the files that the records name."""

@@ -1,0 +1,1 @@
+"""From files to Arrow: finding inputs, unpacking them and decoding protobuf."""

@@ -1,0 +1,89 @@
+"""Taking decoded messages apart without a Python loop: nested lists to flat rows, and back."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+
+
+def ints(array: pa.Array | pa.ChunkedArray) -> Ints:
+    """Integers without nulls, as NumPy's int64."""
+    result: Ints = array.to_numpy(zero_copy_only=False).astype(np.int64, copy=False)
+    return result
+
+
+def items(lists: pa.ListArray) -> tuple[Ints, pa.Array]:
+    """The items of all the lists, and for each the row that it came from."""
+    offsets = lists.offsets.to_numpy()
+    rows = np.repeat(np.arange(len(lists)), np.diff(offsets))
+    return rows, lists.values[offsets[0] : offsets[-1]]
+
+
+def map_entries(maps: pa.ListArray) -> tuple[Ints, pa.Array, pa.Array]:
+    """The row, key and value of each map entry. Where a key repeats within a map, protobuf keeps the last."""
+    rows, entries = items(maps)
+    if (rows[1:] == rows[:-1]).any():
+        keys = entries.field("key").dictionary_encode()
+        kept = last_of_each(rows * len(keys.dictionary) + ints(keys.indices))
+        if len(kept) < len(rows):
+            rows, entries = rows[kept], entries.take(kept)
+    return rows, entries.field("key"), entries.field("value")
+
+
+def last_of_each(keys: Ints) -> Ints:
+    """The index of each key's last occurrence, ascending."""
+    ordered = np.sort(keys)
+    if (ordered[1:] != ordered[:-1]).all():
+        return np.arange(len(keys))
+    return np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])
+
+
+def offsets_of(rows: Ints, count: int) -> pa.Array:
+    """List offsets that put items, sorted by their row, back into `count` lists."""
+    offsets = np.zeros(count + 1, np.int32)
+    np.cumsum(np.bincount(rows, minlength=count), out=offsets[1:])
+    return pa.array(offsets)
+
+
+def as_map(maps: pa.ListArray, value_field: str | None = None) -> pa.MapArray:
+    """Decoded maps as Arrow maps, of the values or of one field of them."""
+    rows, keys, values = map_entries(maps)
+    return pa.MapArray.from_arrays(
+        offsets_of(rows, len(maps)), keys, values.field(value_field) if value_field else values
+    )
+
+
+def merged(occurrences: pa.ListArray) -> pa.Array:
+    """One serialized message per row from a raw field: protobuf merges the occurrences, as joining them does."""
+    rows, parts = items(occurrences)
+    if len(parts) == len(occurrences) and (rows == np.arange(len(rows))).all():
+        return parts
+    return pc.binary_join(occurrences.cast(pa.list_(pa.binary())), pa.scalar(b""))
+
+
+def positions(rows: Ints) -> Ints:
+    """Each item's place within its row, for items sorted by row."""
+    counts = np.bincount(rows)
+    result: Ints = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+    return result
+
+
+def sums(rows: Ints, values: Ints, count: int) -> Ints:
+    """The exact sum of the values of each of `count` rows."""
+    totals = np.zeros(count, np.int64)
+    np.add.at(totals, rows, values)
+    return totals
+
+
+def labels(indices: NDArray[Any], names: pa.Array | list[str]) -> pa.DictionaryArray:
+    """A text column with few distinct values, without a copy of the text per row."""
+    dictionary = pa.array(names, pa.string()) if isinstance(names, list) else names
+    return pa.DictionaryArray.from_arrays(indices.astype(np.int32, copy=False), dictionary, safe=False)
+
+
+def constant(text: str, count: int) -> pa.DictionaryArray:
+    return labels(np.zeros(count, np.int32), [text])

@@ -1,0 +1,8 @@
+"""The lake's tables, declared once. Columns are only ever added."""
+
+from proflake._schema import events, graph, profile, runs, session, xspace
+from proflake._schema.model import Table
+
+TABLES: dict[str, Table] = {
+    table.name: table for group in (runs, profile, events, graph, session, xspace) for table in group.TABLES
+}

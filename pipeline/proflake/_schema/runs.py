@@ -1,0 +1,29 @@
+"""The record of a run."""
+
+from proflake._schema.model import BIGINT, BOOLEAN, TIMESTAMP, VARCHAR, Column, List, Map, Struct, Table
+
+RUNS = Table(
+    "runs",
+    "One row per run: where it came from, what it lacks, and the files that hold it.",
+    Column("kind", VARCHAR, "The kind of input that the run was made from, such as `profile` or `xspace`."),
+    Column("steps", List(BIGINT), "The numbers of the recorded steps, ascending."),
+    Column("tags", Map(VARCHAR, VARCHAR), "Tags, from `--tag` and from path parts like `model=resnet`."),
+    Column("lacks", List(VARCHAR), "What the capture lacks, such as `no timings` or `no traces`."),
+    Column("origin_nanos", BIGINT, "The time from which `events` counts, in nanoseconds on the capture's clock."),
+    Column("has_trace", BOOLEAN, "Whether the run has Python stack traces."),
+    Column("miss_accelerator_stream", BOOLEAN, "Whether some step used a GPU without its `stream:all` lane."),
+    Column(
+        "sources",
+        List(Struct(path=VARCHAR, location=VARCHAR, kind=VARCHAR, bytes=BIGINT, sha256=VARCHAR)),
+        "The inputs: the path as given, the resolved location, and the size and hash of the unpacked bytes.",
+    ),
+    Column(
+        "files",
+        List(Struct(table_name=VARCHAR, path=VARCHAR, bytes=BIGINT, rows=BIGINT, sha256=VARCHAR)),
+        "The run's Parquet files, with paths relative to the lake. A table without rows has no file.",
+    ),
+    Column("ingested_at", TIMESTAMP, "When the run was ingested, in UTC."),
+    Column("proflake_version", VARCHAR, "The version of proflake that ingested it."),
+)
+
+TABLES = (RUNS,)

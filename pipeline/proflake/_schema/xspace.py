@@ -1,0 +1,3 @@
+from proflake._schema.model import Table
+
+TABLES: tuple[Table, ...] = ()

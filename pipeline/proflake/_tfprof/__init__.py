@@ -1,0 +1,1 @@
+"""tfprof's reports: its options in, its protos, tables, timelines and pprof files out."""
