@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from proflake._errors import InputError, MalformedError
+from proflake._read import encoding
 
 CHUNK_BYTES = 4 << 20
 
@@ -62,6 +63,11 @@ class Source:
     def message_chunks(self) -> Iterator[bytes]:
         """The file's message in protobuf's binary form, whichever form the file has."""
         return self.chunks()
+
+    def text(self) -> str:
+        """The whole of a text file, whatever its encoding, without a byte order mark."""
+        with self.blame():
+            return encoding.decode(b"".join(self.chunks()))
 
     def fingerprint(self) -> Fingerprint:
         """Free once the file has been read to its end; else this reads it, without decoding."""
