@@ -1,10 +1,59 @@
+"""`proflake diff` and `report`."""
+
 from __future__ import annotations
 
+import argparse
+import os
+import sys
 from typing import TYPE_CHECKING
+
+import proflake
+from proflake._cli import flags
 
 if TYPE_CHECKING:
     from proflake._cli.flags import Commands
 
+_STATUS = {None: 0, "ok": 0, "too few steps": 1, "regression": 3}
+
 
 def add_commands(commands: Commands) -> None:
-    pass
+    summary = "compare two runs, or fail if one is slower"
+    parser = flags.add_command(commands, "diff", _diff, summary, "proflake diff lake 'main/*' pr-17 --fail-above 5")
+    parser.add_argument("lake", metavar="LAKE")
+    parser.add_argument("base", metavar="BASE", help="a run, or a glob whose runs' steps are pooled")
+    parser.add_argument("new", metavar="NEW", help="likewise")
+    parser.add_argument(
+        "--fail-above",
+        metavar="PERCENT",
+        type=percentage,
+        help="exit 3 if the step or a large op type is slower by more than this and than noise explains; "
+        "exit 1 if there are too few steps to tell",
+    )
+    flags.add_format(parser, "text", "json")
+
+
+def percentage(text: str) -> float:
+    return float(text.removesuffix("%"))
+
+
+def _diff(args: argparse.Namespace) -> int:
+    from proflake._analysis.diff import diff
+    from proflake._analysis.diff_text import sections
+    from proflake._cli.rows import write_rows
+
+    with proflake.open(args.lake) as lake:
+        result = diff(lake._session, args.base, args.new, args.fail_above)
+    try:
+        if args.format == "json":
+            write_rows("json", list(result.rows[0]), (list(row.values()) for row in result.rows), sys.stdout)
+        else:
+            for header, rows, footnote in sections(result.rows):
+                write_rows("table", header, rows, sys.stdout)
+                print(footnote + "\n" if footnote else "")
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # A reader that stops early, such as `head`, must not turn a failed gate into a passed one.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for reason in result.reasons:
+        flags.tell(reason)
+    return _STATUS[result.verdict]

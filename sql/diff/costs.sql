@@ -1,0 +1,46 @@
+-- What `diff` and the report measure, for every kind of run.
+
+CREATE MACRO _parent_scope(name) AS CASE WHEN '/' IN name THEN regexp_replace(name, '/[^/]*$', '') END;
+
+-- One row per node. In a run that does not mark its trainable variables, every variable counts as parameters but an
+-- optimizer's slots, which are named under the variable that they serve (`dense/kernel/Adam`).
+CREATE VIEW _costed_nodes AS
+WITH variables AS (
+    SELECT run, node_id, name, shape, '_trainable_variables' IN op_types AS is_marked
+    FROM nodes
+    WHERE is_marked OR coalesce(true_op, op) IN ('Variable', 'VariableV2', 'VarHandleOp')
+),
+trained AS (
+    SELECT v.run, v.node_id, CASE WHEN list_min(v.shape) >= 0 THEN list_product(v.shape) END AS parameters
+    FROM variables v
+    LEFT JOIN variables served ON served.run = v.run AND served.name = _parent_scope(v.name)
+    QUALIFY if(bool_or(v.is_marked) OVER (PARTITION BY v.run), v.is_marked, served.name IS NULL)
+)
+SELECT run, node_id, name, coalesce(true_op, op) AS op, scope_position, code_position, parameters
+FROM nodes
+LEFT JOIN trained USING (run, node_id);
+
+-- One row per node and step. A run without steps has its static FLOPs, under the step NULL.
+CREATE VIEW _node_costs AS
+SELECT run, step, node_id, sum(micros) AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops)::DOUBLE AS float_ops
+FROM (
+    SELECT run, step, node_id, exec_micros::DOUBLE AS micros FROM execs
+    UNION ALL BY NAME
+    SELECT run, step, node_id, requested_bytes AS bytes FROM memory WHERE requested_bytes > 0
+    UNION ALL BY NAME
+    SELECT run, step, node_id, float_ops * run_count AS float_ops FROM execs JOIN nodes USING (run, node_id) WHERE float_ops > 0
+)
+GROUP BY run, step, node_id;
+
+-- The steps that stand for a run: all but a first one that is its slowest, and over a tenth above its median.
+-- Left in, that one step would be enough to hide a regression from a rank test on a short run.
+CREATE VIEW _steady_steps AS
+SELECT run, step, wall_micros, peak_bytes
+FROM steps
+WHERE wall_micros IS NOT NULL
+WINDOW whole AS (PARTITION BY run)
+QUALIFY NOT (
+    step = min(step) OVER whole
+    AND wall_micros = max(wall_micros) OVER whole
+    AND wall_micros > 1.1 * median(wall_micros) OVER whole
+);

@@ -1,0 +1,58 @@
+-- What changed between two runs, or two pools of runs.
+
+-- A change as a fraction of the whole; `base` and `new` are the two sides' figures for one part.
+CREATE MACRO _weight(base, new, is_whole) AS
+abs(new - base) / nullif(max(greatest(base, new)) FILTER (is_whole) OVER (), 0);
+
+CREATE MACRO diff(base, new, fail_above := NULL) AS TABLE
+WITH weighed AS (
+    SELECT
+        *,
+        CASE WHEN NOT b.is_present THEN 'added'
+             WHEN NOT n.is_present THEN 'removed'
+             WHEN weight > 0 OR b.peak_bytes <> n.peak_bytes THEN 'changed'
+             ELSE 'same'
+        END AS status
+    FROM (
+        SELECT *, coalesce(greatest(
+            abs(n.micros - b.micros) / nullif(greatest(b.step_micros, n.step_micros), 0),
+            _weight(b.bytes, n.bytes, level = 'step'),
+            _weight(b.float_ops, n.float_ops, level = 'step'),
+            _weight(b.parameters, n.parameters, level = 'step')
+        ), 0) AS weight
+        FROM _diff_judged(base, new, CASE
+            WHEN fail_above::DOUBLE < 0 OR NOT isfinite(fail_above::DOUBLE)
+            THEN error('fail_above must be a percentage, 0 or more') ELSE fail_above::DOUBLE
+        END)
+    )
+),
+scopes AS (
+    SELECT level, name, _parent_scope(name) AS parent, status, weight FROM weighed WHERE level = 'scope'
+),
+-- Rows that only repeat another: the inside of a scope that came or went, and a scope whose change is one child's.
+echoes AS (
+    SELECT child.level, if(parent.status = 'changed', parent.name, child.name) AS name
+    FROM scopes child
+    JOIN scopes parent ON child.parent = parent.name
+    WHERE parent.status IN ('added', 'removed') OR (parent.status = 'changed' AND child.weight >= 0.8 * parent.weight)
+),
+marked AS (
+    SELECT weighed.*, status <> 'same' AND echo.name IS NULL AS is_news
+    FROM weighed
+    LEFT JOIN (SELECT DISTINCT * FROM echoes) echo USING (level, name)
+)
+SELECT
+    level, name, status,
+    CASE WHEN is_news THEN row_number() OVER (PARTITION BY level, is_news ORDER BY weight DESC, name) END AS rank,
+    b.micros AS base_micros, n.micros AS new_micros,
+    100 * (n.micros - b.micros) / nullif(b.micros, 0) AS change_percent,
+    b.bytes::BIGINT AS base_bytes, n.bytes::BIGINT AS new_bytes,
+    b.peak_bytes::BIGINT AS base_peak_bytes, n.peak_bytes::BIGINT AS new_peak_bytes,
+    try_cast(b.float_ops AS BIGINT) AS base_float_ops, try_cast(n.float_ops AS BIGINT) AS new_float_ops,
+    try_cast(b.parameters AS BIGINT) AS base_parameters, try_cast(n.parameters AS BIGINT) AS new_parameters,
+    b.steps AS base_steps, n.steps AS new_steps,
+    100 * share AS share_percent, p_value, verdict
+FROM marked
+ORDER BY level <> 'step', level, rank, name;
+
+COMMENT ON MACRO TABLE diff IS 'What changed from `base` to `new`, each a run or a glob that pools runs: one row for the step, one per op type and one per scope (`level`, `name`), with its `status` and both sides'' median time, memory, FLOPs and parameters per step. With `fail_above`, a percentage, `verdict` judges the step and the larger op types. docs/compare.md describes each column.';

@@ -1,0 +1,65 @@
+-- Which slowdowns are more than noise. docs/compare.md explains the method.
+
+CREATE MACRO _real_share() AS 0.05;
+CREATE MACRO _significance() AS 0.05;
+-- Below this many steps on a side, nothing is judged.
+CREATE MACRO _fewest_steps() AS 4;
+-- Below this many, an odd step or two can sink the test, so a slowdown that it cannot confirm is not put down to noise.
+CREATE MACRO _ample_steps() AS 10;
+
+-- Both sides of each part in one row.
+CREATE MACRO _diff_pairs(base, new) AS TABLE
+SELECT level, name, any_value(s) FILTER (side = 'base') AS b, any_value(s) FILTER (side = 'new') AS n
+FROM _diff_samples(base, new) s
+GROUP BY level, name;
+
+-- The pairs, with a `p_value` and a `verdict` for the step and for each op type with a real share of it.
+CREATE MACRO _diff_judged(base, new, fail_above) AS TABLE
+WITH pairs AS (
+    SELECT
+        *, least(b.steps, n.steps) AS steps,
+        CASE WHEN level = 'step' AND steps > 0 THEN 1
+             ELSE greatest(b.micros / nullif(b.step_micros, 0), n.micros / nullif(n.step_micros, 0))
+        END AS share,
+        level = 'step' OR coalesce(level = 'op' AND share >= _real_share(), false) AS is_judged
+    FROM _diff_pairs(base, new)
+),
+tested AS (
+    SELECT
+        *, 2 * count(*) FILTER (is_judged) OVER () AS tests,
+        CASE WHEN is_judged AND steps > 0 THEN _rank_p(_pairs_above(b.times, n.times), b.steps, n.steps) END AS p_time,
+        CASE WHEN is_judged AND steps > 0 AND level = 'op'
+             THEN _rank_p(_pairs_above(b.shares, n.shares), b.steps, n.steps)
+        END AS p_share,
+        CASE WHEN level = 'op' AND steps > 0 AND n.micros < b.micros
+             THEN if(_rank_p(_pairs_above(n.times, b.times), n.steps, b.steps) <= _significance(), b.micros - n.micros, 0)
+        END AS saved_micros
+    FROM pairs
+),
+weighed AS (
+    SELECT
+        *,
+        -- A busy machine slows all ops at once. That drowns one op's slowdown in time, but not in its share of the step.
+        CASE WHEN p_time IS NOT NULL
+             THEN least(1, tests * least(p_time, CASE WHEN p_time <= _significance() THEN p_share END))
+        END AS p_value,
+        steps >= _fewest_steps() AND tests * _smallest_p(b.steps, n.steps) <= _significance() AS can_tell,
+        -- A new op type is often an old one fused or renamed, so it is set against what the others have saved.
+        sum(n.micros) FILTER (level = 'op' AND b.micros = 0) OVER () AS added,
+        coalesce(sum(saved_micros) OVER (), 0) AS saved,
+        CASE WHEN level = 'op' AND b.micros = 0
+             THEN added > saved * (1 + fail_above / 100) AND added - saved >= _real_share() * n.step_micros
+             ELSE n.micros - b.micros > b.micros * fail_above / 100
+        END AS is_over
+    FROM tested
+)
+SELECT
+    level, name, b, n, share, p_value,
+    CASE WHEN fail_above IS NULL OR NOT is_judged THEN NULL
+         WHEN NOT can_tell THEN 'too few steps'
+         WHEN is_over IS NOT true THEN 'ok'
+         WHEN p_value <= _significance() THEN 'regression'
+         WHEN steps < _ample_steps() THEN 'too few steps'
+         ELSE 'noise'
+    END AS verdict
+FROM weighed;

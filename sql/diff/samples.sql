@@ -1,0 +1,114 @@
+-- From two patterns to each step's figures for the whole, for every op type and for every scope.
+
+CREATE MACRO _matches(name, pattern) AS name = pattern OR name GLOB pattern;
+
+-- A run's exact name wins over its meaning as a glob, since names may hold brackets.
+CREATE MACRO _matching(names, pattern) AS
+CASE WHEN pattern IN names THEN [pattern]
+     ELSE coalesce(nullif([name FOR name IN names IF name GLOB pattern], []), error(concat(
+         'no run matches "', pattern, '"; the runs are: ', coalesce(array_to_string(names[:20], ', '), 'none'),
+         CASE WHEN len(names) > 20 THEN format(' and {} more', len(names) - 20) END
+     )))
+END;
+
+-- Each side's runs. A run that both patterns match belongs to the one that matches fewer, so that
+-- `nightly/*` against `nightly/today` compares today with the other nights.
+CREATE MACRO _diff_sides(base, new) AS TABLE
+WITH matched AS (
+    SELECT _matching(names, base) AS base_runs, _matching(names, new) AS new_runs
+    FROM (SELECT list(run ORDER BY run) AS names FROM runs)
+)
+SELECT unnest(['base', 'new']) AS side, unnest([
+    [name FOR name IN base_runs IF len(base_runs) <= len(new_runs) OR name NOT IN new_runs],
+    [name FOR name IN new_runs IF len(new_runs) <= len(base_runs) OR name NOT IN base_runs]
+]) AS members
+FROM matched;
+
+-- What a node counts towards: the whole step, its op type, and every scope on the way to its name.
+CREATE MACRO _parts_of(op, path) AS
+[{level: 'step', name: 'step'}, {level: 'op', name: op}]
+|| [{level: 'scope', name: array_to_string(path[:depth], '/')} FOR depth IN generate_series(1, len(path))];
+
+-- A part that did not run in some steps cost nothing in them.
+CREATE MACRO _padded(items, steps) AS list_resize(coalesce(items, []::DOUBLE[]), steps, 0);
+
+-- One row per side, `level` and `name`, also where the side has no such part. `times` and `shares` (of the step's op
+-- time) have an item per step, and the figures are medians. The `_matches` filters keep other runs from being read.
+CREATE MACRO _diff_samples(base, new) AS TABLE
+WITH sides AS (
+    SELECT side, unnest(members) AS run FROM _diff_sides(base, new)
+),
+-- A run without steps stands in as one step, unless its side has real ones.
+samples AS (
+    SELECT *, row_number() OVER () AS sample_id
+    FROM sides
+    LEFT JOIN (FROM _steady_steps WHERE _matches(run, base) OR _matches(run, new)) USING (run)
+    QUALIFY step IS NOT NULL OR count(step) OVER (PARTITION BY side) = 0
+),
+members AS (
+    SELECT run, node_id, parameters, unnest(_parts_of(op, string_split(name, '/')), recursive := true)
+    FROM _costed_nodes
+    WHERE _matches(run, base) OR _matches(run, new)
+),
+parts AS (
+    SELECT *, row_number() OVER () AS part_id
+    FROM (SELECT level, name FROM members UNION SELECT 'step', 'step')
+),
+costs AS (
+    SELECT side, sample_id, c.run, node_id, micros, bytes, float_ops
+    FROM (FROM _node_costs WHERE _matches(run, base) OR _matches(run, new)) c
+    JOIN samples s ON c.run = s.run AND c.step IS NOT DISTINCT FROM s.step
+),
+step_totals AS (
+    SELECT sample_id, sum(micros) AS op_micros, sum(bytes) AS op_bytes, sum(float_ops) AS op_float_ops
+    FROM costs
+    GROUP BY sample_id
+),
+whole AS (
+    SELECT
+        side, count(*) AS sample_count, count(step) AS steps, list(wall_micros) AS walls,
+        median(peak_bytes) AS peak_bytes, greatest(median(wall_micros), median(op_micros)) AS step_micros,
+        count(op_micros) > 0 AS has_micros, count(op_bytes) > 0 AS has_bytes, count(op_float_ops) > 0 AS has_float_ops
+    FROM samples
+    LEFT JOIN step_totals USING (sample_id)
+    GROUP BY side
+),
+per_step AS (
+    SELECT side, sample_id, part_id, sum(micros) AS micros, sum(bytes) AS bytes, sum(float_ops) AS float_ops
+    FROM costs
+    JOIN (SELECT run, node_id, part_id FROM members JOIN parts USING (level, name)) USING (run, node_id)
+    GROUP BY side, sample_id, part_id
+),
+series AS (
+    SELECT
+        side, part_id,
+        list(coalesce(micros, 0)) AS times,
+        list(coalesce(micros / nullif(op_micros, 0), 0)) AS shares,
+        list(coalesce(bytes, 0)) AS sizes,
+        list(float_ops) AS flops
+    FROM per_step
+    JOIN step_totals USING (sample_id)
+    GROUP BY side, part_id
+),
+present AS (
+    SELECT side, level, name, max(parameters) AS parameters
+    FROM (SELECT run, level, name, sum(parameters) AS parameters FROM members GROUP BY run, level, name)
+    JOIN sides USING (run)
+    GROUP BY side, level, name
+),
+filled AS (
+    SELECT
+        side, level, name, steps, step_micros,
+        level = 'step' OR present.name IS NOT NULL AS is_present,
+        CASE WHEN level = 'step' THEN walls WHEN has_micros THEN _padded(times, sample_count) END AS times,
+        CASE WHEN level = 'op' THEN _padded(shares, sample_count) END AS shares,
+        CASE WHEN has_bytes THEN list_median(_padded(sizes, sample_count)) END AS bytes,
+        CASE WHEN level = 'step' THEN peak_bytes END AS peak_bytes,
+        CASE WHEN has_float_ops THEN list_median(_padded(flops, sample_count)) END AS float_ops,
+        CASE WHEN count(parameters) OVER (PARTITION BY side) > 0 THEN coalesce(parameters, 0) END AS parameters
+    FROM whole
+    CROSS JOIN parts
+    LEFT JOIN series USING (side, part_id)
+    LEFT JOIN present USING (side, level, name)
+)
+SELECT *, list_median(times) AS micros FROM filled;
