@@ -1,34 +1,153 @@
 """From paths to runs: find the inputs, group them and name them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
-from proflake._errors import InputError
-from proflake._read.kinds import kind_of
+from proflake._errors import InputError, UsageError
+from proflake._read import checkpoint_files, grouping, kinds, naming, pipes, sniff, storage, triage, walk
+from proflake._read.grouping import Given
 from proflake._read.plan import Found, InputOptions, RunPlan
 from proflake._read.source import Source
+from proflake._read.triage import Verdict
+
+_REMOTE_THREADS = 16
 
 
 def discover(
     paths: Sequence[str], options: InputOptions, run: str | None = None, tags: Mapping[str, str] | None = None
 ) -> Found:
+    """Looks at the start of each file and decodes none. The plans are in order of name."""
+    if options.kind and options.kind not in kinds.KINDS:
+        raise UsageError(f"unknown kind {options.kind!r}; the kinds are {', '.join(sorted(kinds.KINDS))}")
+    flagged = [path for path in (options.graph_path, *options.run_meta_paths, options.op_log) if path]
+    if sum(map(pipes.is_standard_input, [*paths, *flagged])) > 1:
+        raise UsageError("standard input can stand for only one file")
+    try:
+        given = _given(options)
+        checkpoint = checkpoint_files.sources(options.checkpoint_path) if options.checkpoint_path else []
+    except InputError as error:
+        return Found(failed=[(error.path, error.cause)])
+
     found = Found()
-    for path in paths:
-        source = Source(path, "")
-        try:
-            source.kind = options.kind or kind_of(source)
-        except InputError as error:
-            found.failed.append((error.path, error.cause))
-            continue
-        name = _name(path)
-        path_tags = dict(part.split("=", 1) for part in name.split("/")[:-1] if "=" in part[1:])
+    taken = {storage.resolved(path) for path in flagged}
+    candidates = list(walk.candidates(paths, found))
+    for folder in _by_folder(candidates, taken):
+        found.plans += _plans(_examined(folder, options.kind), given, found)
+    found.plans = _distinct(found.plans)
+    found.plans += _plan_of_flags(given, found)
+
+    is_one_run = len(found.plans) + len(found.failed) == 1
+    for plan in found.plans:
+        if given.op_log and given.op_log is not plan.sources[0]:
+            plan.sources.append(given.op_log)
+        plan.sources += checkpoint
+        plan.tags.update(tags or {})
         if run:
-            name = run if len(paths) == 1 else f"{run}/{name}"
-        logs = [Source(options.op_log, "op_log")] if options.op_log else []
-        found.plans.append(RunPlan(name, source.kind, [source, *logs], {**path_tags, **(tags or {})}))
+            plan.name = run if is_one_run else f"{run.rstrip('/')}/{plan.name.lstrip('/')}"
+    if not found.plans and not found.failed:
+        _fail_what_was_named(candidates, found)
     return found
 
 
-def _name(path: str) -> str:
-    relative = os.path.relpath(path)
-    return os.path.abspath(path) if relative.split(os.sep)[0] == ".." else relative
+def _given(options: InputOptions) -> Given:
+    def source(path: str, among: Collection[str], step: int | None = None) -> Source:
+        result = Source(path, "", step)
+        result.kind = sniff.kind_of(result, among)
+        return result
+
+    return Given(
+        source(options.graph_path, kinds.GRAPHS) if options.graph_path else None,
+        [source(path, kinds.STEPS, step) for step, path in enumerate(options.run_meta_paths)],
+        source(options.op_log, ["op_log"]) if options.op_log else None,
+    )
+
+
+def _by_folder(candidates: list[walk.Candidate], taken: set[str]) -> Iterator[list[walk.Candidate]]:
+    """Each folder's files in order of name, once however often they were reached."""
+    folders: dict[str, dict[str, walk.Candidate]] = defaultdict(dict)
+    for candidate in sorted(candidates, key=lambda candidate: os.path.islink(candidate.path)):
+        location = storage.resolved(candidate.path)
+        if location not in taken:
+            folder = candidate.path if pipes.is_pipe(candidate.path) else storage.resolved(_folder_of(candidate.path))
+            first = folders[folder].setdefault(location, candidate)
+            folders[folder][location] = first._replace(is_named=first.is_named or candidate.is_named)
+    for _, files in sorted(folders.items()):
+        yield sorted(files.values(), key=lambda candidate: os.path.basename(candidate.path))
+
+
+def _examined(candidates: list[walk.Candidate], forced_kind: str | None) -> list[Verdict]:
+    examine = partial(triage.examine, forced_kind=forced_kind)
+    if not storage.is_url(candidates[0].path):
+        return list(map(examine, candidates))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+        return list(pool.map(examine, candidates))
+
+
+def _plans(verdicts: list[Verdict], given: Given, found: Found) -> list[RunPlan]:
+    """The runs of one folder."""
+    sources = [verdict.source for verdict in verdicts if verdict.source]
+    members = grouping.joined(sources, given)
+    # A run that landed without one of its files would look whole, and would then stand in the way of the whole one.
+    broken = [verdict.path for verdict in verdicts if verdict.action == "fail" and triage.would_join(verdict.path)]
+    has_checkpoint = any(verdict.reason == triage.CHECKPOINT for verdict in verdicts)
+    has_xspace = any(source.kind == "xspace" for source in sources)
+    plans = [_plan(_folder_of(sources[0].address), members)] if members and not broken else []
+    joined = set(map(id, members))
+    for action, path, is_named, reason, source in verdicts:
+        if has_xspace and kinds.plain_name(path).endswith(".trace.json"):
+            found.skipped.append((path, "it repeats the XSpace beside it"))
+        elif source is None:
+            (found.failed if action == "fail" else found.skipped).append((path, reason))
+        elif broken and (id(source) in joined or grouping.kind_of_run([source]) in ("run_metadata", "graph", "op_log")):
+            found.skipped.append((path, f"its run needs {broken[0]}, which cannot be read"))
+        elif id(source) in joined:
+            continue
+        elif grouping.is_checkpoint_graph(source) and (not is_named or has_checkpoint or members):
+            found.skipped.append((path, triage.CHECKPOINT))
+        else:
+            source.step = grouping.step_of(source) if source.kind in kinds.STEPS else None
+            plans.append(_plan(source.address, [source]))
+    return plans
+
+
+def _plan(path: str, sources: list[Source]) -> RunPlan:
+    main = sources[0]
+    if main.is_pipe:
+        plan = RunPlan(main.path, grouping.kind_of_run(sources), sources)
+    else:
+        plan = RunPlan(naming.name_of(path), grouping.kind_of_run(sources), sources, naming.path_tags(path))
+    if main.kind == "xspace":
+        plan.tags = naming.capture_tags(main) | plan.tags
+    return plan
+
+
+def _plan_of_flags(given: Given, found: Found) -> list[RunPlan]:
+    members = [*given.steps, *([given.graph] if given.graph else [])]
+    if not members and given.op_log and not found.plans and not found.failed and not found.skipped:
+        members = [given.op_log]
+    if not members or any(source is members[0] for plan in found.plans for source in plan.sources):
+        return []
+    return [_plan(_folder_of(members[0].address) if len(members) > 1 else members[0].address, members)]
+
+
+def _distinct(plans: list[RunPlan]) -> list[RunPlan]:
+    """One of the plans that read the same files, by their own path rather than by a link."""
+    distinct: dict[tuple[str, ...], RunPlan] = {}
+    for plan in sorted(plans, key=lambda plan: os.path.islink(plan.sources[0].address)):
+        distinct.setdefault(tuple(source.location for source in plan.sources), plan)
+    return sorted(distinct.values(), key=lambda plan: plan.name)
+
+
+def _fail_what_was_named(candidates: list[walk.Candidate], found: Found) -> None:
+    """A checkpoint among a shell's `*` is passed over. Named with nothing else, it is a mistake."""
+    named = {storage.as_text(candidate.path) for candidate in candidates if candidate.is_named}
+    found.failed = [item for item in found.skipped if item[0] in named]
+    found.skipped = [item for item in found.skipped if item[0] not in named]
+
+
+def _folder_of(path: str) -> str:
+    return os.path.dirname(path) or os.curdir

@@ -27,12 +27,19 @@ def adds_profile_data(source: Source, stored: Fingerprint) -> bool:
     with source.blame():
         for record in tfrecord.whole_records(source.chunks()):
             end += len(record) + tfrecord.FRAMING_BYTES
-            if end > stored.bytes and event_fields(record) & {GRAPH_DEF, TAGGED_RUN_METADATA, META_GRAPH_DEF}:
+            if end > stored.bytes and _fields(record) & {GRAPH_DEF, TAGGED_RUN_METADATA, META_GRAPH_DEF}:
                 return True
     return False
 
 
-def event_fields(record: bytes) -> set[int]:
+def holds_run_metadata(source: Source) -> bool:
+    """Reads no further than the first. Damage inside a record is left for whoever decodes it to report."""
+    with source.blame():
+        records = tfrecord.whole_records(source.chunks(), verify=False)
+        return any(TAGGED_RUN_METADATA in _fields(record) for record in records)
+
+
+def _fields(record: bytes) -> set[int]:
     """The numbers of the fields that an Event has, without decoding them."""
     numbers, at = set(), 0
     try:

@@ -25,8 +25,8 @@ def records(source: Source, warnings: list[str]) -> Iterator[bytes]:
         warnings.append(f"{source.path}: the last record is cut short and was left out; is it still being written?")
 
 
-def whole_records(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The records of a stream, up to where it ends."""
+def whole_records(chunks: Iterable[bytes], verify: bool = True) -> Iterator[bytes]:
+    """The records of a stream, up to where it ends. Their lengths are always verified."""
     pending: list[bytes] = []
     offset, missing = 0, _HEADER.size
     for chunk in chunks:
@@ -37,7 +37,7 @@ def whole_records(chunks: Iterable[bytes]) -> Iterator[bytes]:
         data, at = b"".join(pending), 0
         while (end := _record_end(data, at, offset)) <= len(data):
             record = data[at + _HEADER.size : end - _FOOTER_BYTES]
-            if checksum(record) != int.from_bytes(data[end - _FOOTER_BYTES : end], "little"):
+            if verify and checksum(record) != int.from_bytes(data[end - _FOOTER_BYTES : end], "little"):
                 raise MalformedError(f"damaged: the record at byte {offset + at} fails its checksum")
             yield record
             at = end
@@ -50,7 +50,7 @@ def starts_with_record(data: bytes) -> bool:
 
 def checksum(data: bytes) -> int:
     """CRC-32C, rotated and offset as TensorFlow stores it."""
-    crc: int = google_crc32c.value(data)
+    crc = int(google_crc32c.value(data))
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -58,10 +58,9 @@ def _record_end(data: bytes, at: int, offset: int) -> int:
     """Where the record ends; past the data if even its header is not all there."""
     if at + _HEADER.size > len(data):
         return at + _HEADER.size
-    size: int
     size, expected = _HEADER.unpack_from(data, at)
     if checksum(data[at : at + 8]) != expected:
         raise MalformedError(f"damaged: the length of the record at byte {offset + at} fails its checksum")
     if size > _MAX_RECORD_BYTES:
         raise MalformedError(f"the record at byte {offset + at} claims to be longer than protobuf's 2 GiB")
-    return at + size + FRAMING_BYTES
+    return at + int(size) + FRAMING_BYTES
