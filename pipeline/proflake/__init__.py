@@ -12,26 +12,40 @@ from proflake._version import VERSION as __version__
 if TYPE_CHECKING:
     from proflake._api import Lake, open
     from proflake._ingest.batch import ingest
+    from proflake._ingest.outcome import IngestError, Outcome
     from proflake._ingest.transient import flatten
+    from proflake._lake.maintenance import Problem, drop, vacuum, verify
 
 _HOMES = {
+    "IngestError": "_ingest.outcome",
     "Lake": "_api",
+    "Outcome": "_ingest.outcome",
+    "Problem": "_lake.maintenance",
+    "drop": "_lake.maintenance",
     "flatten": "_ingest.transient",
     "ingest": "_ingest.batch",
     "open": "_api",
+    "vacuum": "_lake.maintenance",
+    "verify": "_lake.maintenance",
 }
 
 __all__ = [
+    "IngestError",
     "InputError",
     "Lake",
     "LakeError",
+    "Outcome",
+    "Problem",
     "ProflakeError",
     "QueryError",
     "UsageError",
     "__version__",
+    "drop",
     "flatten",
     "ingest",
     "open",
+    "vacuum",
+    "verify",
 ]
 
 

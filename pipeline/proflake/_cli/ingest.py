@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import sys
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import proflake
@@ -10,17 +12,75 @@ from proflake._cli import flags
 
 if TYPE_CHECKING:
     from proflake._cli.flags import Commands
+    from proflake._ingest.outcome import Outcome
+
+_SUMMARY = {
+    "added": "{} run{} added",
+    "replaced": "{} run{} replaced",
+    "would_add": "{} run{} to add",
+    "would_replace": "{} run{} to replace",
+    "unchanged": "{} run{} unchanged",
+    "skipped": "{} file{} skipped",
+    "failed": "{} input{} failed",
+}
 
 
 def add_commands(commands: Commands) -> None:
-    parser = flags.add_command(commands, "ingest", _ingest, "add profiles to a lake", "proflake ingest lake logs/")
-    parser.add_argument("lake", metavar="LAKE")
-    parser.add_argument("paths", metavar="PATH", nargs="+")
-    parser.add_argument("--run", metavar="NAME")
+    example = "proflake ingest lake logs/ --tag model=resnet"
+    parser = flags.add_command(commands, "ingest", _ingest, "add profiles to a lake", example)
+    parser.add_argument("lake", metavar="LAKE", help="a folder or s3:// URL, which is made if need be")
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="a file, folder, glob or URL; - is standard input")
+    parser.add_argument("--run", metavar="NAME", help="the run's name, or a prefix for several; default: its path")
+    parser.add_argument("--tag", metavar="KEY=VALUE", type=_tag, action="append", help="may be given many times")
+    parser.add_argument("--replace", action="store_true", help="replace a stored run of the same name that differs")
+    parser.add_argument("--dry-run", action="store_true", help="print the runs that the files make, and write nothing")
+    parser.add_argument("--jobs", metavar="N", type=int, help="how many runs to ingest at once; default: one per core")
+    flags.add_format(parser, "text", "json")
     flags.add_input_flags(parser)
 
 
-def _ingest(args: argparse.Namespace) -> None:
-    proflake.ingest(
-        args.lake, args.paths, run=args.run, op_log=args.op_log, checkpoint_path=args.checkpoint_path, kind=args.kind
-    )
+def _tag(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key, value
+
+
+def _ingest(args: argparse.Namespace) -> int:
+    try:
+        outcomes = _outcomes(args)
+    except proflake.IngestError as error:
+        outcomes = error.outcomes
+    failed = [outcome for outcome in outcomes if outcome.status == "failed"]
+    for outcome in failed:
+        flags.tell(f"{outcome.path}: {outcome.message}")
+    if args.format == "json" or args.dry_run:
+        _print(outcomes, args.format)
+    # One failure says it all.
+    if len(outcomes) > 1 or not failed:
+        counts = Counter[str](outcome.status for outcome in outcomes)
+        flags.tell(
+            ", ".join(text.format(n, "s" * (n > 1)) for status, text in _SUMMARY.items() if (n := counts[status]))
+        )
+    return 1 if failed else 0
+
+
+def _outcomes(args: argparse.Namespace) -> list[Outcome]:
+    keywords = {name: getattr(args, name) for name in ("run", "replace", "op_log", "checkpoint_path", "kind")}
+    keywords["tags"] = dict(args.tag or ())
+    return proflake.ingest(args.lake, args.paths, dry_run=args.dry_run, jobs=args.jobs, **keywords)
+
+
+def _print(outcomes: list[Outcome], format: str) -> None:
+    from proflake._cli.rows import write_rows
+
+    if format == "json":
+        write_rows("json", list(vars(outcomes[0])), [list(vars(outcome).values()) for outcome in outcomes], sys.stdout)
+        return
+    rows = []
+    for outcome in outcomes:
+        first, *others = outcome.inputs or [outcome.path]
+        tags = " ".join(f"{key}={value}" for key, value in outcome.tags.items())
+        rows.append([outcome.status, outcome.run or "", outcome.kind or "", first, tags, outcome.message or ""])
+        rows += [["", "", "", path, "", ""] for path in others]
+    write_rows("table", ["status", "run", "kind", "files", "tags", "note"], rows, sys.stdout)

@@ -1,10 +1,72 @@
+"""`proflake drop`, `verify` and `vacuum`."""
+
 from __future__ import annotations
 
+import argparse
+import re
+import sys
 from typing import TYPE_CHECKING
 
+import proflake
+from proflake._cli import flags
+
 if TYPE_CHECKING:
+    from datetime import timedelta
+
     from proflake._cli.flags import Commands
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "": "hours", "d": "days"}
 
 
 def add_commands(commands: Commands) -> None:
-    pass
+    parser = flags.add_command(commands, "drop", _drop, "remove runs from a lake", "proflake drop lake baseline")
+    parser.add_argument("lake", metavar="LAKE")
+    parser.add_argument("runs", metavar="RUN", nargs="+", help="a run's name, as `proflake runs` lists it")
+
+    summary = "check a lake for missing or damaged files"
+    parser = flags.add_command(commands, "verify", _verify, summary, "proflake verify lake")
+    parser.add_argument("lake", metavar="LAKE")
+    flags.add_format(parser, "table", "json")
+
+    summary = "delete the files that crashed writers left"
+    parser = flags.add_command(commands, "vacuum", _vacuum, summary, "proflake vacuum s3://bucket/lake --older-than 2d")
+    parser.add_argument("lake", metavar="LAKE")
+    parser.add_argument(
+        "--older-than", metavar="AGE", type=_age, help="spare younger files: 90m, 12h, 2d; default: 24h on S3, else 0"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="list the files, and delete nothing")
+
+
+def _age(text: str) -> timedelta:
+    from datetime import timedelta
+
+    if match := re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([smhd]?)", text):
+        return timedelta(**{_UNITS[match[2]]: float(match[1])})
+    raise argparse.ArgumentTypeError(f"{text!r} is not an age such as 90m, 12h or 2d")
+
+
+def _drop(args: argparse.Namespace) -> None:
+    proflake.drop(args.lake, args.runs)
+    flags.tell(f"{_count(len(set(args.runs)), 'run')} dropped")
+
+
+def _verify(args: argparse.Namespace) -> int:
+    from proflake._cli.rows import write_rows
+
+    problems = proflake.verify(args.lake)
+    if problems or args.format == "json":
+        write_rows(args.format, proflake.Problem._fields, problems, sys.stdout)
+    flags.tell(
+        f"{args.lake}: " + (f"{_count(len(problems), 'file')} missing or damaged" if problems else "all is well")
+    )
+    return 1 if problems else 0
+
+
+def _vacuum(args: argparse.Namespace) -> None:
+    paths = proflake.vacuum(args.lake, older_than=args.older_than, dry_run=args.dry_run)
+    sys.stdout.writelines(f"{path}\n" for path in paths)
+    flags.tell(f"{_count(len(paths), 'file')} {'to delete' if args.dry_run else 'deleted'}")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,12 +1,29 @@
-"""`ingest`: many inputs into a lake."""
+"""`ingest`: find the runs, set aside those that the lake has, write the rest, and report on each."""
 
 import os
-from collections.abc import Iterable, Mapping
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace as changed
+from functools import partial
 
-from proflake._errors import InputError
-from proflake._ingest.one_run import ingest_run
+from proflake._errors import UsageError
+from proflake._ingest import rules
+from proflake._ingest.one_run import Result, Writer, failure
+from proflake._ingest.outcome import IngestError, Outcome
+from proflake._ingest.progress import progress, reading
+from proflake._ingest.rules import Job, Write, storable
+from proflake._lake import create, layout
+from proflake._lake.records import Records
+from proflake._lake.storage import Store, explained, open_store
 from proflake._read.discover import discover
-from proflake._read.plan import InputOptions, Path, path_list
+from proflake._read.plan import InputOptions, Path, RunPlan, path_list
+
+Runner = Callable[[Store, Records, Sequence[Job]], list[Result]]
+"""Does the jobs, here or elsewhere, and gives their results in the same order."""
+
+_WARNINGS_SHOWN = 10
 
 
 def ingest(
@@ -15,12 +32,150 @@ def ingest(
     *,
     run: str | None = None,
     tags: Mapping[str, str] | None = None,
+    replace: bool = False,
+    dry_run: bool = False,
+    jobs: int | None = None,
     op_log: Path | None = None,
     checkpoint_path: Path | None = None,
     kind: str | None = None,
-) -> None:
-    found = discover(path_list(paths), InputOptions.of(op_log, checkpoint_path, kind), run, tags)
-    for plan in found.plans:
-        ingest_run(os.fspath(lake), plan)
-    if found.failed:
-        raise InputError(*found.failed[0])
+) -> list[Outcome]:
+    """Add the runs in some files, folders or globs to a lake, which is made if need be.
+
+    `run` is the run's name, or a prefix where there are several. Several runs are spread over `jobs` processes, by
+    default one per core; with `jobs=1` this process does them. Returns what became of each input. If any failed,
+    IngestError carries the same list, and the others have landed.
+    """
+    if jobs is not None and jobs < 1:
+        raise UsageError("jobs must be 1 or more")
+    options = InputOptions.of(op_log, checkpoint_path, kind)
+    runner = partial(_run_here, processes=jobs, dry_run=dry_run)
+    return ingest_with(runner, lake, path_list(paths), options, run, tags, replace)
+
+
+def ingest_with(
+    runner: Runner,
+    lake: Path,
+    paths: Sequence[str],
+    options: InputOptions,
+    run: str | None,
+    tags: Mapping[str, str] | None,
+    replace: bool,
+) -> list[Outcome]:
+    tags = {storable(str(key)): storable(str(value)) for key, value in (tags or {}).items()}
+    if run == "" or "" in tags:
+        raise UsageError("a run's name and a tag's key cannot be empty")
+    store = open_store(lake)
+    create.check_usable(store)
+    found = discover(paths, options, run, tags)
+    with explained(store, "read"):
+        records = Records(store)
+    jobs = [Job(with_storable_names(plan), replace, run is not None, tags) for plan in found.plans]
+    jobs, repeats = _without_repeats(jobs)
+    _find_aliases(jobs, records)
+    try:
+        results = runner(store, records, jobs)
+    finally:
+        store.tidy()
+    _note_copies(results, records)
+
+    outcomes = [result.outcome for result in results] + repeats
+    outcomes += [Outcome(path, "failed", message=cause) for path, cause in found.failed]
+    if not outcomes:
+        outcomes = [Outcome(path, "failed", message="no profile was found there") for path in paths]
+    outcomes += [Outcome(path, "skipped", message=reason) for path, reason in found.skipped]
+    warn([warning for outcome in outcomes for warning in outcome.warnings])
+    if any(outcome.status == "failed" for outcome in outcomes):
+        raise IngestError(outcomes)
+    return outcomes
+
+
+def with_storable_names(plan: RunPlan) -> RunPlan:
+    tags = {storable(key): storable(value) for key, value in plan.tags.items()}
+    return changed(plan, name=storable(plan.name), tags=tags)
+
+
+def _without_repeats(jobs: list[Job]) -> tuple[list[Job], list[Outcome]]:
+    """Files that were reached by two paths make one run."""
+    firsts: dict[tuple[str, ...], Job] = {}
+    repeats = []
+    for job in jobs:
+        first = firsts.setdefault(tuple(rules.locations(job.plan)), job)
+        if first is not job:
+            repeats.append(job.outcome("skipped", f"the same files as {first.plan.name!r}"))
+    return list(firsts.values()), repeats
+
+
+def _find_aliases(jobs: list[Job], records: Records) -> None:
+    by_location = defaultdict(list)
+    for job in jobs:
+        if not job.named:
+            by_location[storable(job.plan.sources[0].location)].append(job)
+    for record in records.mentioning(by_location):
+        for job in [] if record.damaged else by_location.get(record.sources[0]["location"], []):
+            if record.run != job.plan.name:
+                job.aliases.append(record.run)
+
+
+def _run_here(
+    store: Store, records: Records, jobs: Sequence[Job], processes: int | None, dry_run: bool
+) -> list[Result]:
+    if len(jobs) == 1 and not dry_run:
+        with reading(jobs[0].plan.sources):
+            return [Writer(store).ingest(jobs[0])]
+    # Hashing needs no process of its own, so a rerun with nothing new starts none.
+    results = []
+    with ThreadPoolExecutor(processes or _cores()) as threads, progress("checking", len(jobs), unit="run") as advance:
+        for outcome in threads.map(partial(_foresee, store, records), jobs):
+            results.append(Result(outcome))
+            advance(1)
+    pending = [at for at, result in enumerate(results) if result.outcome.status.startswith("would") and not dry_run]
+    with progress("ingesting", len(pending), unit="run") as advance:
+        for index, result in _write_all(store, [jobs[at] for at in pending], processes):
+            results[pending[index]] = result
+            advance(1)
+    return results
+
+
+def _foresee(store: Store, records: Records, job: Job) -> Outcome:
+    stored = [records.get(layout.name_key(name)) for name in [job.plan.name, *job.aliases]]
+    try:
+        with explained(store, "read"):
+            decision = rules.decide(store, job, [record for record in stored if record])
+    except Exception as error:
+        return failure(job, error)
+    if isinstance(decision, Write):
+        outcome = job.outcome("would_replace" if decision.displaced else "would_add")
+        return changed(outcome, run=decision.name, tags=decision.tags)
+    return decision
+
+
+def _write_all(store: Store, jobs: Sequence[Job], processes: int | None) -> Iterator[tuple[int, Result]]:
+    if processes == 1 or not jobs:
+        return enumerate(map(Writer(store).ingest, jobs))
+    from proflake._ingest.workers import ingest_in_workers
+
+    return ingest_in_workers(store.url, jobs, processes or _cores())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _note_copies(results: list[Result], records: Records) -> None:
+    written = {result.outcome.run: result for result in results if result.hashes}
+    originals = {
+        tuple(source["sha256"] for source in record.sources): record.run
+        for record in records.mentioning({result.hashes[0] for result in written.values()})
+        if record.run not in written
+    }
+    for outcome, hashes in written.values():
+        original = originals.setdefault(hashes, outcome.run or "")
+        if original != outcome.run:
+            outcome.warnings.append(f"{outcome.path}: stored, though the run {original!r} has the same bytes")
+
+
+def warn(messages: Sequence[str]) -> None:
+    for message in messages[:_WARNINGS_SHOWN]:
+        warnings.warn(message, stacklevel=4)
+    if len(messages) > _WARNINGS_SHOWN:
+        warnings.warn(f"and {len(messages) - _WARNINGS_SHOWN} more warnings", stacklevel=4)

@@ -1,25 +1,109 @@
-"""Ingesting one run."""
+"""Ingesting one run: decide, decode into staged files, commit. Every process that ingests does just this."""
 
 import os
-import tempfile
 from collections.abc import Collection
 from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
+from proflake._errors import InputError, LakeError, ProflakeError
 from proflake._flatten import flatten
 from proflake._flatten.output import Facts
-from proflake._lake import commit, layout
+from proflake._ingest import rules
+from proflake._ingest.outcome import Outcome
+from proflake._ingest.rules import Job, Write, storable
+from proflake._lake import create, layout
+from proflake._lake.commit import commit
 from proflake._lake.parquet import ParquetSink
+from proflake._lake.storage import LostRaceError, Store, UnansweredError, explained
 from proflake._read.plan import RunPlan
 from proflake._schema import TABLES
 from proflake._version import VERSION
 
+_ATTEMPTS = 3
 
-def record_of(plan: RunPlan, run_id: str, facts: Facts) -> dict[str, object]:
+
+class Result(NamedTuple):
+    outcome: Outcome
+    hashes: tuple[str, ...] = ()
+    """Of the inputs, if the run was written."""
+
+
+class Writer:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._prepared = False
+
+    def ingest(self, job: Job) -> Result:
+        """Whatever goes wrong fails this run alone."""
+        try:
+            with explained(self._store, "write to"):
+                return self._ingest(job)
+        except Exception as error:
+            return Result(failure(job, error))
+
+    def _ingest(self, job: Job) -> Result:
+        first = decision = self._decide(job)
+        attempts = 0
+        while isinstance(decision, Write):
+            if decision != first:
+                raise LakeError(f"another writer changed the run {decision.name!r} meanwhile; try again")
+            try:
+                return self._write(job, decision)
+            except (LostRaceError, UnansweredError) as error:
+                # The winner may have stored just what we would. If nobody won, a new attempt is safe.
+                decision, attempts = self._decide(job), attempts + 1
+                if attempts == _ATTEMPTS and isinstance(decision, Write):
+                    raise LakeError(f"{self._store.url} did not confirm the commit ({error}); try again") from error
+        return Result(decision)
+
+    def _decide(self, job: Job) -> Outcome | Write:
+        return rules.decide(self._store, job, rules.stored_for(self._store, job))
+
+    def _write(self, job: Job, write: Write) -> Result:
+        plan = RunPlan(write.name, job.plan.kind, job.plan.sources, write.tags)
+        run_id = layout.new_run_id(plan.name)
+        with self._store.staging(run_id) as staging:
+            row, warnings = stage(plan, run_id, staging)
+            # Only now, so that a bad input makes no lake.
+            if not self._prepared:
+                create.prepare(self._store, staging)
+                self._prepared = True
+            commit(self._store, staging, row, write.displaced)
+        outcome = job.outcome("replaced" if write.displaced else "added")
+        outcome.run, outcome.run_id, outcome.tags, outcome.warnings = plan.name, run_id, plan.tags, warnings
+        return Result(outcome, tuple(source["sha256"] for source in row["sources"]))
+
+
+def failure(job: Job, error: Exception) -> Outcome:
+    if isinstance(error, InputError):
+        outcome = job.outcome("failed", error.cause)
+        outcome.path = error.path
+        return outcome
+    if isinstance(error, ProflakeError):
+        return job.outcome("failed", str(error))
+    if isinstance(error, MemoryError):
+        return job.outcome("failed", "out of memory")
+    if os.environ.get("PROFLAKE_DEBUG"):
+        raise error
+    return job.outcome("failed", f"unexpected {type(error).__name__}: {error} (set PROFLAKE_DEBUG=1 for the traceback)")
+
+
+def stage(
+    plan: RunPlan, run_id: str, folder: str, tables: Collection[str] = TABLES
+) -> tuple[dict[str, Any], list[str]]:
+    """Write the run's tables into a folder. Gives its row of `runs`, and the warnings for the user."""
+    with ParquetSink(folder, plan.name, run_id, tables) as sink:
+        facts = flatten(plan, sink)
+        files = sink.finish()
+    return row_of(plan, run_id, facts) | {"files": files}, facts.warnings
+
+
+def row_of(plan: RunPlan, run_id: str, facts: Facts) -> dict[str, Any]:
     """The run's row of `runs`, but for its files."""
     sources = [
-        {"path": source.path, "location": source.location, "kind": source.kind, **source.fingerprint()._asdict()}
-        for source in plan.sources
+        {"path": storable(source.path), "location": location, "kind": source.kind, **source.fingerprint()._asdict()}
+        for source, location in zip(plan.sources, rules.locations(plan), strict=True)
     ]
     return {
         "run": plan.name,
@@ -31,13 +115,3 @@ def record_of(plan: RunPlan, run_id: str, facts: Facts) -> dict[str, object]:
         "proflake_version": VERSION,
         **{name: value for name, value in asdict(facts).items() if name != "warnings"},
     }
-
-
-def ingest_run(lake: str, plan: RunPlan, tables: Collection[str] = TABLES) -> list[str]:
-    run_id = layout.new_run_id(plan.name)
-    with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.abspath(lake))) as staging:
-        with ParquetSink(staging, plan.name, run_id, tables) as sink:
-            facts = flatten(plan, sink)
-            files = sink.finish()
-        commit.commit(lake, staging, record_of(plan, run_id, facts) | {"files": files})
-    return facts.warnings

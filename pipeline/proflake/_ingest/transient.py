@@ -1,6 +1,6 @@
 """Reading inputs without a lake of the user's: into memory, or into a scratch lake."""
 
-import warnings
+import os
 from collections.abc import Collection, Sequence
 
 import pyarrow as pa
@@ -8,8 +8,10 @@ import pyarrow as pa
 from proflake import _flatten
 from proflake._errors import InputError
 from proflake._flatten.output import MemorySink
-from proflake._ingest.one_run import ingest_run, record_of
-from proflake._lake.layout import new_run_id
+from proflake._ingest.batch import warn, with_storable_names
+from proflake._ingest.one_run import row_of, stage
+from proflake._ingest.progress import reading
+from proflake._lake import layout, records
 from proflake._read.discover import discover
 from proflake._read.plan import InputOptions, Path, RunPlan
 from proflake._schema import TABLES
@@ -21,19 +23,29 @@ def flatten(
     """Every table of the runs in a file or folder, by name, as Arrow. Nothing is written."""
     parts = {name: [table.arrow().empty_table()] for name, table in TABLES.items()}
     for plan in _plans([str(path)], InputOptions.of(op_log, checkpoint_path, kind)):
-        sink, run_id = MemorySink(), new_run_id(plan.name)
+        sink, run_id = MemorySink(), layout.new_run_id(plan.name)
         facts = _flatten.flatten(plan, sink)
-        _warn(facts.warnings)
+        warn(facts.warnings)
         for name in TABLES:
             parts[name].append(sink.table(name, plan.name, run_id))
-        record = record_of(plan, run_id, facts) | {"files": []}
+        record = {**row_of(plan, run_id, facts), "files": []}
         parts["runs"].append(pa.Table.from_pylist([record], TABLES["runs"].arrow()))
     return {name: pa.concat_tables(tables) for name, tables in parts.items()}
 
 
 def fill_scratch_lake(lake: str, paths: Sequence[str], options: InputOptions, tables: Collection[str]) -> None:
-    for plan in _plans(paths, options):
-        _warn(ingest_run(lake, plan, tables))
+    """Nobody else sees this lake and it need not last, so it gets no locks, no fsync and no empty tables."""
+    plans = _plans(paths, options)
+    os.makedirs(os.path.join(lake, "runs"))
+    with open(os.path.join(lake, layout.MARKER), "wb") as marker:
+        marker.write(layout.marker())
+    with reading([source for plan in plans for source in plan.sources]):
+        for plan in plans:
+            row, warnings = stage(plan, layout.new_run_id(plan.name), lake, tables)
+            for file in row["files"]:
+                os.renames(os.path.join(lake, f"{file['table_name']}.parquet"), os.path.join(lake, file["path"]))
+            records.write(row, os.path.join(lake, layout.record_path(layout.name_key(plan.name))))
+            warn(warnings)
 
 
 def _plans(paths: Sequence[str], options: InputOptions) -> list[RunPlan]:
@@ -42,9 +54,4 @@ def _plans(paths: Sequence[str], options: InputOptions) -> list[RunPlan]:
         raise InputError(*found.failed[0])
     if not found.plans:
         raise InputError(", ".join(paths), "not a lake, and it holds no profile")
-    return found.plans
-
-
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=3)
+    return [with_storable_names(plan) for plan in found.plans]

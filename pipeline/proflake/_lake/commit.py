@@ -1,35 +1,78 @@
-"""Publishing a run on a local disk."""
+"""Every change to which runs a lake has. A run exists exactly while its record does.
 
-import json
+Files are published before the record that names them, and deleted only once it is certain that no record does or
+will. What is left when that is not certain, `vacuum` removes later.
+"""
+
 import os
+import time
+from contextlib import suppress
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from proflake._errors import LakeError
-from proflake._lake import layout
-from proflake._schema import TABLES
+from proflake._lake import layout, records
+from proflake._lake.records import Record
+from proflake._lake.storage import LostRaceError, Store, UnansweredError
+
+_DROP_ATTEMPTS = 20
 
 
-def create(lake: str) -> None:
-    if layout.is_lake(lake):
-        layout.check_version(lake)
-        return
-    for name, table in TABLES.items():
-        os.makedirs(os.path.join(lake, name), exist_ok=True)
-        pq.write_table(table.arrow().empty_table(), os.path.join(lake, layout.empty_path(name)), store_schema=False)
-    with open(os.path.join(lake, layout.MARKER), "w") as marker:
-        json.dump({"format_version": layout.FORMAT_VERSION}, marker)
+def commit(store: Store, staging: str, row: dict[str, Any], displaced: Record | None) -> None:
+    """Publish a staged run in place of `displaced`, or of nothing. LostRaceError if something else is there."""
+    key = layout.key_of(row["run_id"])
+    files = {file["path"]: os.path.join(staging, f"{file['table_name']}.parquet") for file in row["files"]}
+    records.write(row, staged_record := os.path.join(staging, "runs.parquet"))
+    with store.lock(key):
+        try:
+            _publish_in_time(store, files)
+        except BaseException:
+            _discard(store, list(files))
+            raise
+        try:
+            store.swap(layout.record_path(key), staged_record, displaced.version if displaced else None)
+        except (LostRaceError, OSError) as error:
+            current = records.read(store, key)
+            if not current or current.run_id != row["run_id"]:
+                if not isinstance(error, UnansweredError):
+                    _discard(store, list(files))
+                raise
+        _settle(store, displaced)
 
 
-def commit(lake: str, staging: str, record: dict[str, Any]) -> None:
-    create(lake)
-    for file in record["files"]:
-        os.rename(os.path.join(staging, f"{file['table_name']}.parquet"), os.path.join(lake, file["path"]))
-    staged = os.path.join(staging, "runs.parquet")
-    pq.write_table(pa.Table.from_pylist([record], TABLES["runs"].arrow()), staged, store_schema=False)
-    try:
-        os.link(staged, os.path.join(lake, layout.record_path(record["run"])))
-    except FileExistsError:
-        raise LakeError(f"{lake}: already has a run named {record['run']!r}") from None
+def drop(store: Store, run: str) -> bool:
+    """Remove a run, and say whether there was one."""
+    key = layout.name_key(run)
+    with store.lock(key):
+        record = records.read(store, key)
+        if record is None:
+            return False
+        for _ in range(_DROP_ATTEMPTS):
+            with suppress(LostRaceError, UnansweredError):
+                store.remove(record.path, record.version)
+            current = records.read(store, key)
+            if not current or current.version != record.version:
+                _settle(store, record)
+            if not current:
+                return True
+            record = current
+    raise LakeError(f"{store.url}: could not drop {run!r}: its record keeps changing, or the store does not answer")
+
+
+def _publish_in_time(store: Store, files: dict[str, str]) -> None:
+    # Wall time, since the monotonic clock stands still while a machine sleeps.
+    started = time.time()
+    store.publish(files)
+    if time.time() - started > store.commit_seconds:
+        raise LakeError(f"{store.url}: the upload took over an hour, so a vacuum may take its files; try again")
+
+
+def _settle(store: Store, displaced: Record | None) -> None:
+    """If the record's change were lost in a power cut, the old record would be back and need its files."""
+    store.flush("runs")
+    if displaced:
+        _discard(store, [file["path"] for file in displaced.files])
+
+
+def _discard(store: Store, paths: list[str]) -> None:
+    with suppress(OSError):
+        store.delete(paths)

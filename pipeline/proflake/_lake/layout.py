@@ -3,11 +3,18 @@
 import hashlib
 import json
 import os
+import re
 
 from proflake._errors import LakeError
+from proflake._lake.storage import Store, can_keep_lake, explained, open_store
 
 FORMAT_VERSION = 1
 MARKER = "_proflake.json"
+
+RUN_ID = "[0-9a-f]{24}-[0-9a-f]{16}"
+# Only files with such names are ever read as records, or deleted.
+RECORD_NAME = re.compile(r"[0-9a-f]{24}\.parquet")
+DATA_NAME = re.compile(rf"({RUN_ID})\.parquet")
 
 
 def name_key(run: str) -> str:
@@ -19,8 +26,12 @@ def new_run_id(run: str) -> str:
     return f"{name_key(run)}-{os.urandom(8).hex()}"
 
 
-def record_path(run: str) -> str:
-    return f"runs/{name_key(run)}.parquet"
+def key_of(run_id: str) -> str:
+    return run_id.partition("-")[0]
+
+
+def record_path(key: str) -> str:
+    return f"runs/{key}.parquet"
 
 
 def table_path(table: str, run_id: str) -> str:
@@ -31,17 +42,38 @@ def empty_path(table: str) -> str:
     return table_path(table, "0")
 
 
+def marker() -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n"
+
+
 def is_lake(path: str) -> bool:
-    return os.path.isfile(os.path.join(path, MARKER))
+    if not path or not can_keep_lake(path):
+        return False
+    store = open_store(path)
+    with explained(store, "read"):
+        return store.stat(MARKER) is not None
 
 
-def check_version(lake: str) -> None:
+def open_lake(lake: str | os.PathLike[str]) -> Store:
+    """The store of a lake that exists, in a format that this version knows."""
+    store = open_store(lake)
+    if not has_marker(store):
+        raise LakeError(f"{os.fspath(lake)}: not a lake: it has no {MARKER}")
+    return store
+
+
+def has_marker(store: Store) -> bool:
+    """Refuses a marker that is damaged, or of a newer format."""
+    with explained(store, "read"):
+        blob = store.read([MARKER]).get(MARKER)
+    if blob is None:
+        return False
     try:
-        with open(os.path.join(lake, MARKER), "rb") as marker:
-            version = int(json.load(marker)["format_version"])
-    except (FileNotFoundError, NotADirectoryError):
-        raise LakeError(f"{lake}: not a lake: it has no {MARKER}") from None
+        version = int(json.loads(blob.data)["format_version"])
     except (ValueError, KeyError, TypeError):
-        raise LakeError(f"{lake}: its {MARKER} is damaged") from None
+        raise LakeError(f"{store.url}: its {MARKER} is damaged") from None
     if version > FORMAT_VERSION:
-        raise LakeError(f"{lake}: has format version {version}; this proflake reads up to {FORMAT_VERSION}. Upgrade it")
+        raise LakeError(
+            f"{store.url}: has format version {version}; this proflake reads up to {FORMAT_VERSION}. Upgrade it"
+        )
+    return True

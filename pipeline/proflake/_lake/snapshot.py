@@ -2,31 +2,46 @@
 
 import os
 import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from proflake._lake import layout
+from proflake._lake.storage import explained
 
 
 class LakeReader:
     def __init__(self, lake: str) -> None:
-        layout.check_version(lake)
-        self._root = os.path.abspath(lake)
+        self._store = layout.open_lake(lake)
+        self.root = self._store.url.rstrip("/") + "/"
+        self.filesystem = self._store.filesystem()
 
     def duckdb_root(self) -> str:
-        """What to put before a path in the lake. DuckDB takes every path for a glob, so this is escaped."""
-        return re.sub(r"[*?[]", r"[\g<0>]", self._root) + "/"
+        """The root, to start a glob with."""
+        return re.sub(r"[*?[]", r"[\g<0>]", self.root)
 
-    def records(self, run: str | None = None) -> dict[str, object]:
-        """The path of every record, or of one run's, with a value that changes when the record does."""
-        if run is None:
-            names = sorted(set(os.listdir(os.path.join(self._root, "runs"))) - {"0.parquet"})
-            paths = [f"runs/{name}" for name in names if name.endswith(".parquet")]
-        else:
-            paths = [layout.record_path(run)]
-        found: dict[str, object] = {}
-        for path in paths:
-            try:
-                status = os.stat(os.path.join(self._root, path))
-            except FileNotFoundError:
-                continue
-            found[path] = (status.st_ino, status.st_mtime_ns, status.st_size)
-        return found
+    def records(self, run: str | None = None) -> dict[str, str]:
+        """The key of every record, or of one run's, with a value that changes when the record does."""
+        with explained(self._store, "read"):
+            if run is not None:
+                entry = self._store.stat(layout.record_path(key := layout.name_key(run)))
+                return {key: entry.version} if entry else {}
+            entries = self._store.list("runs").items()
+        return {name.removesuffix(".parquet"): e.version for name, e in entries if layout.RECORD_NAME.fullmatch(name)}
+
+    @contextmanager
+    def record_files(self, keys: Collection[str]) -> Iterator[list[str]]:
+        """Local paths of some records. DuckDB would fetch remote ones with several requests each."""
+        paths = sorted(map(layout.record_path, keys))
+        if self.filesystem is None:
+            yield [self.root + path for path in paths]
+            return
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="proflake-") as folder:
+            os.mkdir(os.path.join(folder, "runs"))
+            with explained(self._store, "read"):
+                blobs = self._store.read(paths)
+            for path, blob in blobs.items():
+                with open(os.path.join(folder, path), "wb") as copy:
+                    copy.write(blob.data)
+            yield [os.path.join(folder, path) for path in paths]

@@ -1,123 +1,98 @@
-"""One DuckDB connection on a lake, in which every run is whole or absent."""
+"""Queries on a lake, in which every run is whole or absent."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import duckdb
 
-from proflake._errors import LakeError, QueryError
+from proflake._errors import LakeError, ProflakeError, QueryError
 from proflake._lake.snapshot import LakeReader
-from proflake._query import catalog, tables
-from proflake._schema import TABLES
+from proflake._query import catalog
+from proflake._query.database import Database
 
 Parameters = Sequence[object] | Mapping[str, object] | None
 Row = dict[str, Any]
 _T = TypeVar("_T")
 
-_ATTEMPTS = 20
+_ATTEMPTS = 50
 _ASKS_ABOUT_CATALOG = re.compile(r"\b(show|describe|pragma\w*|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.I)
 
 
 class Session:
     def __init__(self, reader: LakeReader) -> None:
         self.reader = reader
-        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        self._connection.execute("SET enable_progress_bar = false")
-        self._records: dict[str, object] | None = None
-        self._created: set[str] = set()
-        self._has_comments = False
-        self._held = False
+        self._databases: dict[int | None, Database] = {}
+        self._held: list[tuple[str | None, Database]] = []
+        self._closed = False
 
     def close(self) -> None:
-        self._connection.close()
+        self._closed = True
+        for database in self._databases.values():
+            database.connection.close()
 
     def relation(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
-        """A user's query, not yet run."""
-        if not self._held:
-            self._refresh(None)
-        if _ASKS_ABOUT_CATALOG.search(query):
-            self._create_everything()
-        self._create(catalog.mentioned_in(query))
-        try:
-            return self._connection.sql(query, params=parameters)
-        except duckdb.CatalogException:
-            if self._has_comments or len(self._connection.extract_statements(query)) > 1:
-                raise
-        # DuckDB can suggest only the names that it knows.
-        self._create_everything()
-        return self._connection.sql(query, params=parameters)
+        """A user's query, which may not have run yet."""
+        if self._held:
+            return _relation(self._held[-1][1], query, parameters)
+        return self._repeating(lambda: self.relation(query, parameters), None)
 
     def rows(self, query: str, parameters: Parameters = None) -> list[Row]:
-        """The answer to a query of our own. Call it inside `consistently`."""
-        self._create(catalog.mentioned_in(query))
-        result = self._connection.execute(query, parameters)
+        """The answer to a query of our own. Several that must agree go inside one `consistently`."""
+        if not self._held:
+            return self.consistently(lambda: self.rows(query, parameters))
+        database = self._held[-1][1]
+        database.create(catalog.mentioned_in(query))
+        result = database.connection.execute(query, parameters)
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     def consistently(self, work: Callable[[], _T], run: str | None = None) -> _T:
         """Do some queries on one state of the lake, or of one run alone; start again if a writer removes a file."""
-        for _ in range(_ATTEMPTS):
-            with explained():
-                self._refresh(run)
-                self._held = True
+        if self._held and self._held[-1][0] == run:
+            return work()
+        with explained():
+            return self._repeating(work, run)
+
+    def _repeating(self, work: Callable[[], _T], run: str | None) -> _T:
+        database = self._database(run)
+        self._held.append((run, database))
+        try:
+            for _ in range(_ATTEMPTS):
+                database.refresh(run)
                 try:
                     return work()
-                except duckdb.IOException:
-                    if self.reader.records(run) == self._records:
+                except (duckdb.Error, ProflakeError):
+                    # A vanished file shows as one error on a disk and as others through fsspec.
+                    if not database.lost_a_run():
                         raise
-                finally:
-                    self._held = False
+        finally:
+            self._held.pop()
         raise LakeError("the lake keeps changing under the query; try again")
 
-    def _refresh(self, run: str | None) -> None:
-        while (records := self.reader.records(run)) != self._records:
-            try:
-                self._load_records(records)
-            except duckdb.IOException:
-                if self.reader.records(run) == records:
-                    raise
-                continue
-            self._records = records
-            for table in self._created.intersection(TABLES):
-                self._create_table(table)
-            self._has_comments = False
-            return
+    def _database(self, run: str | None) -> Database:
+        """Work on one run has its own: a relation that was handed out must go on seeing all the runs."""
+        if self._closed:
+            raise LakeError("the lake was closed")
+        slot = None if run is None else len(self._held)
+        if slot not in self._databases:
+            self._databases[slot] = Database(self.reader)
+        return self._databases[slot]
 
-    def _load_records(self, records: Iterable[str]) -> None:
-        root = self.reader.duckdb_root()
-        files = [root + path for path in records]
-        self._connection.execute("SET VARIABLE _runs_files = ?", [files])
-        self._connection.execute(tables.snapshot_view("runs", min(len(files), 1)).replace("VIEW", "TABLE", 1))
-        self._connection.execute(
-            """CREATE OR REPLACE TABLE _files AS
-               SELECT run, file.table_name, $root || file.path AS pattern, $plain || file.path AS filename
-               FROM (SELECT run, unnest(files) AS file FROM runs) ORDER BY run""",
-            {"root": root, "plain": re.sub(r"\[(.)\]", r"\1", root)},
-        )
 
-    def _create_table(self, table: str) -> None:
-        if table != "runs":
-            listing = "SELECT list(pattern ORDER BY pattern) FROM _files WHERE table_name = ?"
-            ((files,),) = self._connection.execute(listing, [table]).fetchall()
-            self._connection.execute(f"SET VARIABLE _{table}_files = ?", [files])
-            self._connection.execute(tables.snapshot_view(table, len(files or ())))
-
-    def _create(self, names: Iterable[str]) -> None:
-        for name, sql in catalog.needed(names):
-            if name not in self._created:
-                if name in TABLES:
-                    self._create_table(name)
-                else:
-                    self._connection.execute(sql)
-                self._created.add(name)
-
-    def _create_everything(self) -> None:
-        if not self._has_comments:
-            self._create(catalog.names())
-            self._connection.execute("\n".join(catalog.comments(runs_is_table=True)))
-            self._has_comments = True
+def _relation(database: Database, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
+    if _ASKS_ABOUT_CATALOG.search(query):
+        database.create_everything()
+    database.create(catalog.mentioned_in(query))
+    try:
+        return database.connection.sql(query, params=parameters)
+    except duckdb.CatalogException:
+        if database.has_everything or len(database.connection.extract_statements(query)) > 1:
+            raise
+    # DuckDB can suggest only the names that it knows.
+    database.create_everything()
+    return database.connection.sql(query, params=parameters)
 
 
 @contextmanager

@@ -1,23 +1,48 @@
-"""The SQL that makes a lake's files into tables."""
+"""The SQL that makes a lake's files into tables.
+
+DuckDB takes a path for a glob and looks for it while binding. Given as `{filename: path}`, a file is taken literally,
+and is not touched until it is read.
+"""
 
 from proflake._query import catalog
 from proflake._schema import TABLES
 
 
-def read_parquet(table: str, files: str) -> str:
+def read_parquet(table: str, files: str, options: str = "") -> str:
     """A scan of the files that the SQL expression `files` gives, with NULL for columns that an older one lacks."""
     columns = ",\n    ".join(
         f"'{column.name}': {{name: '{column.name}', type: '{column.type.sql}', default_value: NULL}}"
         for column in TABLES[table].columns
     )
-    return f"read_parquet({files}, hive_partitioning = false, schema = MAP {{\n    {columns}}})"
+    return f"read_parquet({files}, {options}hive_partitioning = false, schema = MAP {{\n    {columns}}})"
+
+
+def _no_rows(table: str) -> str:
+    nulls = ", ".join(f'NULL::{column.type.sql} AS "{column.name}"' for column in TABLES[table].columns)
+    return f"SELECT {nulls} WHERE false"
+
+
+RECORDS = f"CREATE TABLE runs AS {_no_rows('runs')}"
+# Lists arrive as one text each, which is far quicker than a Python list.
+FORGET_RECORDS = "DELETE FROM runs WHERE split_part(run_id, '-', 1) IN (SELECT unnest(string_split(?, ',')))"
+LOAD_RECORDS = "INSERT INTO runs FROM " + read_parquet("runs", "?::JSON::STRUCT(filename VARCHAR)[]")
+FILES = """
+    CREATE OR REPLACE TABLE _files AS
+    SELECT run, file.table_name, ? || file.path AS filename FROM (SELECT run, unnest(files) AS file FROM runs)"""
+
+
+def list_files(table: str) -> str:
+    """Puts a table's files into the variable `_<table>_files`, and gives their number."""
+    return f"""
+        SET VARIABLE _{table}_files =
+            (SELECT list({{filename: filename}} ORDER BY run) FROM _files WHERE table_name = '{table}');
+        SELECT len(getvariable('_{table}_files'))"""
 
 
 def snapshot_view(table: str, file_count: int) -> str:
     """A view over the files in the variable `_<table>_files`."""
     if not file_count:
-        nulls = ", ".join(f'NULL::{column.type.sql} AS "{column.name}"' for column in TABLES[table].columns)
-        return f"CREATE OR REPLACE VIEW {table} AS SELECT {nulls} WHERE false"
+        return f"CREATE OR REPLACE VIEW {table} AS {_no_rows(table)}"
     scan = read_parquet(table, f"getvariable('_{table}_files')")
     if file_count == 1:
         return f"CREATE OR REPLACE VIEW {table} AS FROM {scan}"
@@ -33,7 +58,9 @@ def standalone_script(root: str) -> str:
     statements = []
     for name, sql in catalog.needed(catalog.names()):
         if name in TABLES:
-            scan = read_parquet(name, catalog.literal(f"{root}{name}/*.parquet"))
+            # An older lake lacks the newer tables until it is next written to.
+            options = "" if name == "runs" else "allow_empty = true, "
+            scan = read_parquet(name, catalog.literal(f"{root}{name}/*.parquet"), options)
             committed = "" if name == "runs" else "\nWHERE run_id IN (SELECT run_id FROM runs)"
             sql = f"CREATE VIEW {name} AS\nFROM {scan}{committed};"
         statements.append(sql.replace("CREATE", "CREATE OR REPLACE", 1))

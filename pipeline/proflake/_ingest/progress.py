@@ -1,0 +1,49 @@
+"""A progress bar that appears only on a terminal, and only once the work has proved long."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from proflake._read.source import Source
+
+_PATIENCE_SECONDS = 1.0
+
+
+@contextmanager
+def progress(label: str, total: int | None, **style: Any) -> Iterator[Callable[[int], None]]:
+    """Gives the function to call with each further amount done."""
+    due = time.monotonic() + _PATIENCE_SECONDS if sys.stderr and sys.stderr.isatty() else float("inf")
+    bar, done = None, 0
+
+    def advance(amount: int) -> None:
+        nonlocal bar, done
+        done += amount
+        if bar is not None:
+            bar.update(amount)
+        elif time.monotonic() >= due:
+            from tqdm import tqdm
+
+            bar = tqdm(desc=label, total=total, initial=done, leave=False, **style)
+
+    try:
+        yield advance
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+@contextmanager
+def reading(sources: Sequence[Source]) -> Iterator[None]:
+    """Follow the bytes that this process reads of some files."""
+    sizes = [os.path.getsize(source.path) if os.path.isfile(source.path) else 0 for source in sources]
+    with progress("reading", sum(sizes) if all(sizes) else None, unit="B", unit_scale=True) as advance:
+        for source in sources:
+            source.on_read = advance
+        try:
+            yield
+        finally:
+            for source in sources:
+                source.on_read = None

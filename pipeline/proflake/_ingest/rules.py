@@ -1,0 +1,106 @@
+"""What to do with a run, given what the lake holds: the rules of names, reruns, tags and `--replace`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from proflake._errors import InputError
+from proflake._ingest.outcome import Outcome, Status
+from proflake._lake import layout, records
+from proflake._lake.records import Record
+from proflake._lake.storage import Store
+from proflake._read.plan import RunPlan
+from proflake._read.source import Fingerprint
+
+
+@dataclass
+class Job:
+    """One run to ingest. It can be pickled, to be done in another process."""
+
+    plan: RunPlan
+    replace: bool = False
+    named: bool = False
+    """Whether the user chose the name. If not, the files' location identifies the run too."""
+    asked_tags: dict[str, str] = field(default_factory=dict)
+    """Those of the plan's tags that do not depend on how its path is spelt."""
+    aliases: list[str] = field(default_factory=list)
+    """The other names under which the lake has runs from the same location."""
+
+    def outcome(self, status: Status, message: str | None = None) -> Outcome:
+        plan = self.plan
+        paths = [source.path for source in plan.sources]
+        return Outcome(paths[0], status, plan.name, None, plan.kind, message, paths, plan.tags)
+
+
+class Write(NamedTuple):
+    name: str
+    tags: dict[str, str]
+    displaced: Record | None
+
+
+def stored_for(store: Store, job: Job) -> list[Record]:
+    found = [records.read(store, layout.name_key(name)) for name in [job.plan.name, *job.aliases]]
+    return [record for record in found if record]
+
+
+def decide(store: Store, job: Job, stored: Sequence[Record]) -> Outcome | Write:
+    """`stored` has the records under the job's name and aliases. Inputs are read only if there are any."""
+    plan = job.plan
+    own = next((record for record in stored if record.key == layout.name_key(plan.name)), None)
+    for record in stored:
+        by_location = not job.named and _locations(record) == locations(plan)
+        if record.damaged or not (record is own or by_location) or (change := _change(plan, record)) == "other":
+            continue
+        has_asked_tags = job.asked_tags.items() <= record.tags.items()
+        if record is own and record.tags != plan.tags and (job.replace or not (by_location and has_asked_tags)):
+            break
+        if change == "grew" or (job.replace and _is_broken(store, record)):
+            return Write(record.run, record.tags, record)
+        outcome = job.outcome("unchanged", None if record is own else f"already stored as {record.run!r}")
+        outcome.run, outcome.run_id, outcome.tags = record.run, record.run_id, record.tags
+        if not has_asked_tags:
+            outcome.warnings.append(f"{outcome.path}: {outcome.message}, which keeps its own tags")
+        return outcome
+    if own and not job.replace:
+        what = (
+            "a damaged record" if own.damaged else "other contents" if _change(plan, own) == "other" else "other tags"
+        )
+        cause = f"the lake already has a run named {plan.name!r}, with {what}: use --replace, or another --run"
+        raise InputError(plan.sources[0].path, cause)
+    return Write(plan.name, plan.tags, own)
+
+
+def _change(plan: RunPlan, record: Record) -> str:
+    """How the inputs differ from the stored ones: in nothing that matters, in that an event file grew, or otherwise."""
+    then = [Fingerprint(source["bytes"], source["sha256"]) for source in record.sources]
+    if plan.kind != record.kind or len(plan.sources) != len(then):
+        return "other"
+    now = [source.fingerprint() for source in plan.sources]
+    if now == then:
+        return "nothing"
+    if plan.kind == "event_file" and now[1:] == then[1:]:
+        from proflake._read import growth
+
+        if growth.only_grew(plan.sources[0], then[0]):
+            return "grew" if growth.adds_profile_data(plan.sources[0], then[0]) else "nothing"
+    return "other"
+
+
+def _is_broken(store: Store, record: Record) -> bool:
+    from proflake._lake.maintenance import run_problems
+
+    return bool(run_problems(store, record))
+
+
+def locations(plan: RunPlan) -> list[str]:
+    """Standard input has none that would tell one run from another, but then the bytes do."""
+    return [storable(source.location) for source in plan.sources]
+
+
+def _locations(record: Record) -> list[str]:
+    return [source["location"] for source in record.sources]
+
+
+def storable(text: str) -> str:
+    """Parquet's text is UTF-8, which a file's name need not be."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,0 +1,190 @@
+"""A lake on a POSIX file system: `flock` for turns, `link` and `rename` to publish, `fsync` to last."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from proflake._lake.storage import WORK, Blob, Entry, LostRaceError
+
+_MISSING = (FileNotFoundError, NotADirectoryError)
+
+
+class DiskStore:
+    grace_seconds = 0.0
+    commit_seconds = float("inf")
+
+    def __init__(self, folder: str) -> None:
+        self.url = os.path.realpath(folder)
+        # A lake's folder is made along with its first staging folder, and goes again if nothing lands.
+        self._disposable = [self._at(WORK), *_missing_folders(self.url)]
+
+    def _at(self, path: str) -> str:
+        return os.path.join(self.url, path)
+
+    def list(self, folder: str) -> dict[str, Entry]:
+        try:
+            names = os.listdir(self._at(folder))
+        except FileNotFoundError:
+            return {}
+        return {name: entry for name in names if (entry := self.stat(os.path.join(folder, name)))}
+
+    def stat(self, path: str) -> Entry | None:
+        try:
+            status = os.stat(self._at(path))
+        except _MISSING:
+            return None
+        return Entry(_version(status), status.st_mtime, status.st_size)
+
+    def read(self, paths: Iterable[str]) -> dict[str, Blob]:
+        blobs = {}
+        for path in paths:
+            with suppress(*_MISSING), self.open(path) as file:
+                blobs[path] = Blob(file.read(), _version(os.fstat(file.fileno())))
+        return blobs
+
+    def open(self, path: str) -> BinaryIO:
+        return open(self._at(path), "rb")
+
+    @contextmanager
+    def staging(self, run_id: str) -> Iterator[str]:
+        folder = self._at(f"{WORK}/{run_id}")
+        with self.lock(run_id):
+            try:
+                os.mkdir(folder)
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        path = self._at(f"{WORK}/{name}.lock")
+        try:
+            file = _locked(path, wait)
+            if file is None:
+                yield False
+                return
+            with file:
+                try:
+                    yield True
+                finally:
+                    with suppress(OSError):
+                        os.remove(path)
+        finally:
+            self.tidy()
+
+    def tidy(self) -> None:
+        with suppress(OSError):
+            for folder in self._disposable:
+                with suppress(FileNotFoundError):
+                    os.rmdir(folder)
+
+    def publish(self, files: Mapping[str, str]) -> None:
+        folders = sorted({os.path.dirname(self._at(path)) for path in files})
+        new_folders = [folder for folder in folders if not os.path.isdir(folder)]
+        for staged in files.values():
+            _fsync(staged)
+        for folder in new_folders:
+            with suppress(FileExistsError):
+                os.mkdir(folder)
+        for path, staged in files.items():
+            os.rename(staged, self._at(path))
+        # Even if the folders were there: whoever made them may not have got this far.
+        for folder in [*folders, self.url]:
+            _fsync(folder)
+
+    def swap(self, path: str, staged: str, expected: str | None) -> None:
+        _fsync(staged)
+        self._expect(path, expected)
+        if expected is None:
+            # Unlike `rename`, `link` refuses to overwrite, even for a writer that our locks do not reach.
+            try:
+                os.link(staged, self._at(path))
+                return
+            except FileExistsError:
+                raise LostRaceError(path) from None
+            except OSError as error:
+                if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+                    raise
+        os.rename(staged, self._at(path))
+
+    def remove(self, path: str, expected: str) -> None:
+        self._expect(path, expected)
+        os.remove(self._at(path))
+
+    def _expect(self, path: str, expected: str | None) -> None:
+        entry = self.stat(path)
+        if (entry.version if entry else None) != expected:
+            raise LostRaceError(path)
+
+    def flush(self, folder: str) -> None:
+        _fsync(self._at(folder))
+        if not folder:
+            for made in dict.fromkeys([self.url, *self._disposable[1:]]):
+                with suppress(PermissionError):
+                    _fsync(os.path.dirname(made))
+
+    def delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            with suppress(FileNotFoundError):
+                (os.rmdir if os.path.isdir(self._at(path)) else os.remove)(self._at(path))
+
+    def check_swaps(self, staging: str) -> None:
+        pass
+
+    def filesystem(self) -> None:
+        return None
+
+
+def _version(status: os.stat_result) -> str:
+    return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
+
+
+def _missing_folders(folder: str) -> Iterator[str]:
+    while not os.path.lexists(folder):
+        yield folder
+        folder = os.path.dirname(folder)
+
+
+def _locked(path: str, wait: bool) -> BinaryIO | None:
+    """Holders delete their lock file, and its folder if empty, so a lock counts only while its file is in place."""
+    import fcntl  # Windows has none, and can still read a lake.
+
+    while True:
+        file = _create(path)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                    return file
+        except BlockingIOError:
+            file.close()
+            return None
+        except BaseException:
+            file.close()
+            raise
+        file.close()
+
+
+def _create(path: str) -> BinaryIO:
+    """Another writer may tidy the folder away between the two steps."""
+    for _ in range(100):
+        with suppress(FileNotFoundError):
+            with suppress(FileExistsError):
+                os.makedirs(os.path.dirname(path))
+            return open(path, "ab")
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+def _fsync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some file systems cannot sync a folder.
+        if error.errno != errno.EINVAL:
+            raise
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,98 @@
+"""A DuckDB database that holds some runs' records, with the tables over their files and the views asked for so far."""
+
+import json
+from collections.abc import Collection, Iterable
+
+import duckdb
+
+from proflake._errors import LakeError
+from proflake._lake.snapshot import LakeReader
+from proflake._query import catalog, tables
+from proflake._schema import TABLES
+
+_ATTEMPTS = 50
+
+
+class Database:
+    def __init__(self, reader: LakeReader) -> None:
+        self._reader = reader
+        self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self.connection.execute(f"SET enable_progress_bar = false; {tables.RECORDS}")
+        if reader.filesystem:
+            self.connection.register_filesystem(reader.filesystem)
+        self.has_everything = False
+        self._run: str | None = None
+        self._versions: dict[str, str] = {}
+        self._created = {"runs"}
+        self._outdated = False
+
+    def refresh(self, run: str | None) -> None:
+        """Hold the lake's records as they are now, or one run's alone. Only those that changed are read."""
+        self._run = run
+        listed = self._reader.records(run)
+        if stale := _differing(listed, self._versions, listed.keys() | self._versions.keys()):
+            self._outdated = True
+            self._load_steadily(stale, listed)
+        if self._outdated:
+            self.connection.execute(tables.FILES, [self._reader.root])
+            for table in self._created.intersection(TABLES) - {"runs"}:
+                self._create_table(table)
+            self.has_everything = self._outdated = False
+
+    def lost_a_run(self) -> bool:
+        """Whether a run was replaced or dropped since the refresh, which would explain a missing file."""
+        return bool(_differing(self._reader.records(self._run), self._versions, self._versions))
+
+    def _load_steadily(self, stale: set[str], listed: dict[str, str]) -> None:
+        """DuckDB opens a file more than once, so what it makes of a record that is swapped meanwhile is not kept."""
+        for _ in range(_ATTEMPTS):
+            failure = None
+            try:
+                self._load(stale, {key: listed[key] for key in stale if key in listed})
+            except duckdb.Error as error:
+                failure = error
+            before, listed = listed, self._reader.records(self._run)
+            moved = _differing(before, listed, stale)
+            if failure and not moved:
+                raise LakeError(f"a run's record cannot be read; try `proflake verify`: {_first_line(failure)}")
+            if not moved:
+                return
+            stale = stale if failure else moved
+        raise LakeError("the lake keeps changing under the query; try again")
+
+    def _load(self, stale: Collection[str], versions: dict[str, str]) -> None:
+        if self._versions:
+            self.connection.execute(tables.FORGET_RECORDS, [",".join(stale)])
+            self._versions = {key: version for key, version in self._versions.items() if key not in stale}
+        if versions:
+            with self._reader.record_files(versions) as files:
+                self.connection.execute(tables.LOAD_RECORDS, [json.dumps([{"filename": file} for file in files])])
+            self._versions |= versions
+
+    def create(self, names: Iterable[str]) -> None:
+        """Some tables, views and macros, and all that they use."""
+        for name, sql in catalog.needed(names):
+            if name not in self._created:
+                if name in TABLES:
+                    self._create_table(name)
+                else:
+                    self.connection.execute(sql)
+                self._created.add(name)
+
+    def create_everything(self) -> None:
+        if not self.has_everything:
+            self.create(catalog.names())
+            self.connection.execute("\n".join(catalog.comments(runs_is_table=True)))
+            self.has_everything = True
+
+    def _create_table(self, table: str) -> None:
+        ((count,),) = self.connection.execute(tables.list_files(table)).fetchall()
+        self.connection.execute(tables.snapshot_view(table, count or 0))
+
+
+def _differing(one: dict[str, str], other: dict[str, str], keys: Iterable[str]) -> set[str]:
+    return {key for key in keys if one.get(key) != other.get(key)}
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
