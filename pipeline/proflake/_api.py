@@ -6,8 +6,8 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 from proflake._errors import UsageError
 from proflake._lake import layout
@@ -49,6 +49,27 @@ class Lake:
     def sql(self, query: str, params: Parameters = None) -> duckdb.DuckDBPyRelation:
         """Run SQL on the runs that are there now. The result has `.df()`, `.fetchall()`, `.arrow()` and so on."""
         return self._session.relation(query, params)
+
+    def profile(self, cmd: str = "scope", options: Mapping[str, Any] | None = None, *, run: str | None = None) -> Any:
+        """What `tf.profiler.profile` does: print or write a view, and return its GraphNodeProto or MultiGraphNodeProto.
+
+        `cmd` is `scope`, `graph`, `op` or `code`. `options` is a dict as `ProfileOptionBuilder` makes it; a key that it
+        lacks has the default of the command line. Without options, it counts the trainable variables' parameters.
+        """
+        from proflake._tfprof import builder, reports
+
+        if options is None:
+            options = builder.ProfileOptionBuilder.trainable_variables_parameter()
+        return reports.profile(self._session, cmd, options, run, want=True)
+
+    def advise(self, options: Collection[str] | None = None, *, run: str | None = None, output: str = "stdout") -> Any:
+        """What `tf.profiler.advise` does: print the advice, and return the AdviceProto.
+
+        `options` names the checkers, all of them by default. `output` may also be `none` or a file.
+        """
+        from proflake._tfprof import proto, reports
+
+        return proto.advice(reports.advise(self._session, options, run, output))
 
     def export_sql(self) -> str:
         """A script that creates every table, view and macro in any DuckDB client."""

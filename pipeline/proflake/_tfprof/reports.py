@@ -1,0 +1,114 @@
+"""The driver of tfprof's reports: ask, render, and deliver."""
+
+import json
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from proflake._errors import QueryError
+from proflake._files import replacing
+from proflake._query.session import Row, Session
+from proflake._text import printable
+from proflake._tfprof import text
+from proflake._tfprof.options import CHECKERS, VIEWS, Output, completed, output_of
+from proflake._tfprof.request import Request
+from proflake._tfprof.runs import chosen_run
+
+_Content = Iterable[str] | Iterable[bytes]
+
+
+def profile(
+    session: Session, view: str, options: Mapping[str, Any], run: str | None, format: str = "text", want: bool = False
+) -> Any:
+    """Write a view where its option `output` says. Returns its proto, if the caller says that they `want` it."""
+    if view not in VIEWS:
+        raise QueryError(f"unknown view {view!r}; valid: {', '.join(VIEWS)}")
+    options, name = completed(options), chosen_run(session, run)
+
+    def work() -> tuple[list[tuple[Output, _Content]], Any]:
+        request = Request(session, view, name, options)
+        results = _results(request, output_of(options), format)
+        if view == "code" and not request.record["has_trace"]:
+            warnings.warn(f"run {name!r} has no traces, so its code view is empty: add its op log", stacklevel=6)
+        if request.record["miss_accelerator_stream"]:
+            warnings.warn(f"run {name!r} has no accelerator stream: accelerator times are too low", stacklevel=6)
+        return results, _proto().tree(request).message() if want else None
+
+    results, message = session.consistently(work, name)
+    for output, content in results:
+        _deliver(output, content)
+    return message
+
+
+def advise(
+    session: Session, checkers: Collection[str] | None, run: str | None, output: str, format: str = "text"
+) -> dict[str, list[str]]:
+    """Write the advice to `output`, and return each checker's reports."""
+    reports: dict[str, list[str]] = {checker: [] for checker in CHECKERS if checkers is None or checker in checkers}
+    # tfprof's own list of all the checkers has one that was never published.
+    for checker in set(checkers or ()) - {*CHECKERS, "JobChecker"}:
+        raise QueryError(f"unknown checker {checker!r}; valid: {', '.join(CHECKERS)}")
+    where, name = output_of(completed({"output": output})), chosen_run(session, run)
+    if where.kind in ("timeline", "pprof"):
+        raise QueryError(f"advice has no {where.kind} output; valid: stdout, none, a file")
+    query = "FROM tfprof_advice($run) WHERE list_contains($checkers, checker) ORDER BY checker, position"
+    rows = session.consistently(lambda: session.rows(query, {"run": name, "checkers": list(reports)}), name)
+    for row in rows:
+        reports[row["checker"]].append(row["report"])
+    if format == "proto":
+        _deliver(where, [_proto().advice(reports).SerializeToString()])
+    else:
+        _deliver(where, _json(rows) if format == "json" else _advice_text(reports))
+    return reports
+
+
+def _results(request: Request, output: Output, format: str) -> list[tuple[Output, _Content]]:
+    if output.kind == "timeline":
+        from proflake._tfprof.timeline import timelines
+
+        return [(Output("timeline", f"{output.path}_{step}"), [data]) for step, data in timelines(request)]
+    if output.kind == "pprof":
+        from proflake._tfprof.pprof import pprof_file
+
+        return [(output, [pprof_file(request)])]
+    if format == "proto":
+        return [(output, _proto().tree(request).serialized())]
+    return [(output, _json(_flat_rows(request)) if format == "json" else text.lines(request))]
+
+
+def _proto() -> Any:
+    """Protobuf is imported only for the reports that need it."""
+    from proflake._tfprof import proto
+
+    return proto
+
+
+def _flat_rows(request: Request) -> list[Row]:
+    """The rows of the SQL view, with the variables' values if the run has any."""
+    if request.is_grouped:
+        only_in_trees = " EXCLUDE (vertex, run_count, total_run_count, total_definition_count)"
+        return request.rows("*" + only_in_trees * (request.view == "code"))
+    if not any(source["kind"].startswith("checkpoint") for source in request.record["sources"]):
+        return request.rows("* EXCLUDE (vertex)")
+    values = dict(map(dict.values, request.ask("SELECT node_id, tensor_value FROM nodes WHERE run = $run")))  # type: ignore[arg-type,var-annotated]
+    rows = request.rows("* EXCLUDE (vertex), vertex.node_id AS tensor_value")
+    return [row | {"tensor_value": values.get(row["tensor_value"])} for row in rows]
+
+
+def _json(rows: list[Row]) -> list[str]:
+    return ["[\n", ",\n".join(map(json.dumps, rows)), "\n]\n"]
+
+
+def _advice_text(reports: Mapping[str, list[str]]) -> list[str]:
+    sections = [[f"{checker}:", *"\n\n".join(filter(None, texts)).splitlines()] for checker, texts in reports.items()]
+    return ["\n".join("".join(printable(line) + "\n" for line in section) for section in sections)]
+
+
+def _deliver(output: Output, content: _Content) -> None:
+    if output.kind == "stdout":
+        for part in content:
+            sys.stdout.write(part) if isinstance(part, str) else sys.stdout.buffer.write(part)
+    elif output.kind != "none":
+        with replacing(output.path) as draft, open(draft, "wb") as file:
+            file.writelines(part.encode() if isinstance(part, str) else part for part in content)

@@ -1,0 +1,39 @@
+"""One question to tfprof's SQL, and the rows that renderers draw from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from proflake._query.session import Row, Session
+
+
+@dataclass
+class Request:
+    session: Session
+    view: str
+    run: str
+    options: dict[str, Any]
+
+    def ask(self, query: str, **more: object) -> list[Row]:
+        """Run a query in which `$view`, `$run` and `$o` stand for this request."""
+        known = {"view": self.view, "run": self.run, "o": self.options}
+        return self.session.rows(query, {name: value for name, value in known.items() if f"${name}" in query} | more)
+
+    def rows(self, columns: str = "*") -> list[Row]:
+        """Some columns of the view, in tfprof's order."""
+        source = "_tfprof_chain($run, $o)" if self.view == "op" else "_tfprof_tree($view, $run, $o)"
+        return self.ask(f"SELECT {columns} FROM {source} ORDER BY position")
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether a row stands for a group of nodes."""
+        return self.view in ("op", "code")
+
+    @property
+    def key(self) -> str:
+        """The SQL for what ties a row to its node, or to its group of nodes."""
+        return {"op": "if(position > 0, name, NULL)", "code": "vertex.pre::VARCHAR"}.get(self.view, "vertex.node_id")
+
+    @cached_property
+    def record(self) -> Row:
+        return self.ask("FROM runs WHERE run = $run")[0]

@@ -1,0 +1,32 @@
+-- What goes into tfprof's pprof file, for one run.
+
+-- One row per shown frame, with the frame as the node that first brought it into the tree has it.
+CREATE MACRO _tfprof_frames(chosen, o) AS TABLE
+SELECT
+    shown.position,
+    shown.parent_position,
+    frame.file,
+    frame.lineno,
+    frame.function || if(ends_with(shown.name, ' (gradient)'), ' (gradient)', '') AS function,
+    frame.func_start_line
+FROM _tfprof_tree('code', chosen, o) shown
+JOIN trees t ON t.run = shown.run AND t.tree = 'code' AND t.position = shown.vertex.pre
+LEFT JOIN traces frame ON frame.run = t.run AND frame.node_id = t.frame_node_id AND frame.position = t.depth - 1;
+
+-- One row per accounted node of a true leaf frame at or under a shown leaf. tfprof loses the nodes of inner frames.
+CREATE MACRO _tfprof_samples(chosen, o) AS TABLE
+WITH shown_leaves AS (
+    SELECT position, vertex.pre AS pre, vertex.span AS span
+    FROM _tfprof_tree('code', chosen, o)
+    WHERE position > 0 AND vertex.size = 1
+),
+leaf_nodes AS (
+    SELECT n.*
+    FROM _tfprof_nodes(chosen, o) n
+    JOIN trees t ON t.run = n.run AND t.tree = 'code' AND t.position = n.code_position
+    WHERE n.weight > 0 AND t.descendants = 0
+)
+SELECT leaf.position, n.*
+FROM leaf_nodes n
+ASOF JOIN shown_leaves leaf ON n.code_position >= leaf.pre
+WHERE n.code_position <= leaf.pre + leaf.span;
