@@ -1,6 +1,6 @@
 """Every timed interval of a capture, unaltered."""
 
-from proflake._schema.model import BIGINT, BOOLEAN, VARCHAR, Column, Table
+from proflake._schema.model import BIGINT, BOOLEAN, DOUBLE, VARCHAR, Column, Table
 
 EVENTS = Table(
     "events",
@@ -17,6 +17,26 @@ EVENTS = Table(
     Column("is_derived", BOOLEAN, "Whether it repeats time that other events hold. Leave those out of sums."),
     Column("start_picos", BIGINT, "Its start, in picoseconds from `runs.origin_nanos`; may be negative.", True),
     Column("duration_picos", BIGINT, "Its length, in picoseconds."),
+    Column("device_duration_picos", BIGINT, "XSpace: its length by a TPU's own clock, which totals prefer."),
+    Column("self_picos", BIGINT, "XSpace: an op's or kernel's length, less that of the ops nested in it on its lane."),
+    Column("num_occurrences", BIGINT, "XSpace: how many events this one sums up, in which case it has no start."),
+    Column("plane_index", BIGINT, "XSpace: its plane in `xspace_planes`."),
+    Column("line_index", BIGINT, "XSpace: its line in `xspace_lines`."),
+    Column("metadata_id", BIGINT, "XSpace: its entry in `xspace_event_metadata`, within the plane."),
 )
 
-TABLES = (EVENTS,)
+TIMELINE_RECORDS = Table(
+    "timeline_records",
+    "One row per record of a Chrome timeline: ops, flow arrows, tensor lifetimes and memory counters.",
+    Column("event_id", BIGINT, "The record's place in the file, from 0; an interval has it in `events` too.", True),
+    Column("phase", VARCHAR, "The record's `ph`: `X` for an interval, `C` for a counter, `O` for a snapshot..."),
+    Column("category", VARCHAR, "Its `cat`, such as `Op`, `DataFlow`, `Tensor` or `Memory`."),
+    Column("name", VARCHAR, "Its `name`: an op type, a tensor or an allocator."),
+    Column("pid", BIGINT, "Its process, which a record named `process_name` describes."),
+    Column("tid", BIGINT, "Its row within the process."),
+    Column("id", VARCHAR, "What ties the records of one arrow or tensor together."),
+    Column("ts_micros", DOUBLE, "Its time, in microseconds on the capture's clock."),
+    Column("args", VARCHAR, "Its arguments, as JSON."),
+)
+
+TABLES = (EVENTS, TIMELINE_RECORDS)
