@@ -35,7 +35,6 @@ GROUP BY run, step, node_id;
 -- The steps that stand for a run: all but a first one that is its slowest, and over a tenth above its median.
 -- Left in, that one step would be enough to hide a regression from a rank test on a short run.
 CREATE VIEW _steady_steps AS
-SELECT run, step, wall_micros, peak_bytes
 FROM steps
 WHERE wall_micros IS NOT NULL
 WINDOW whole AS (PARTITION BY run)

@@ -1,6 +1,6 @@
 -- From two patterns to each step's figures for the whole, for every op type and for every scope.
 
-CREATE MACRO _matches(name, pattern) AS name = pattern OR name GLOB pattern;
+CREATE MACRO _is_meant(name, pattern) AS name = pattern OR name GLOB pattern;
 
 -- A run's exact name wins over its meaning as a glob, since names may hold brackets.
 CREATE MACRO _matching(names, pattern) AS
@@ -33,7 +33,7 @@ CREATE MACRO _parts_of(op, path) AS
 CREATE MACRO _padded(items, steps) AS list_resize(coalesce(items, []::DOUBLE[]), steps, 0);
 
 -- One row per side, `level` and `name`, also where the side has no such part. `times` and `shares` (of the step's op
--- time) have an item per step, and the figures are medians. The `_matches` filters keep other runs from being read.
+-- time) have an item per step, and the figures are medians. The `_is_meant` filters keep other runs from being read.
 CREATE MACRO _diff_samples(base, new) AS TABLE
 WITH sides AS (
     SELECT side, unnest(members) AS run FROM _diff_sides(base, new)
@@ -42,13 +42,13 @@ WITH sides AS (
 samples AS (
     SELECT *, row_number() OVER () AS sample_id
     FROM sides
-    LEFT JOIN (FROM _steady_steps WHERE _matches(run, base) OR _matches(run, new)) USING (run)
+    LEFT JOIN (FROM _steady_steps WHERE _is_meant(run, base) OR _is_meant(run, new)) USING (run)
     QUALIFY step IS NOT NULL OR count(step) OVER (PARTITION BY side) = 0
 ),
 members AS (
     SELECT run, node_id, parameters, unnest(_parts_of(op, string_split(name, '/')), recursive := true)
     FROM _costed_nodes
-    WHERE _matches(run, base) OR _matches(run, new)
+    WHERE _is_meant(run, base) OR _is_meant(run, new)
 ),
 parts AS (
     SELECT *, row_number() OVER () AS part_id
@@ -56,7 +56,7 @@ parts AS (
 ),
 costs AS (
     SELECT side, sample_id, c.run, node_id, micros, bytes, float_ops
-    FROM (FROM _node_costs WHERE _matches(run, base) OR _matches(run, new)) c
+    FROM (FROM _node_costs WHERE _is_meant(run, base) OR _is_meant(run, new)) c
     JOIN samples s ON c.run = s.run AND c.step IS NOT DISTINCT FROM s.step
 ),
 step_totals AS (

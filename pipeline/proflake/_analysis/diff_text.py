@@ -66,7 +66,7 @@ def _delta(row: Row, figure: str) -> str:
     base, new = row[f"base_{figure}"], row[f"new_{figure}"]
     if base is None or new is None or base == new:
         return ""
-    return "+" * (new > base) + _FIGURES[figure][1](new - base)
+    return ("+" if new > base else "") + _FIGURES[figure][1](new - base)
 
 
 def _without_empty_columns(section: Section) -> Section:
