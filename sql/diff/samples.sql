@@ -5,10 +5,10 @@ CREATE MACRO _is_meant(name, pattern) AS name = pattern OR name GLOB pattern;
 -- A run's exact name wins over its meaning as a glob, since names may hold brackets.
 CREATE MACRO _matching(names, pattern) AS
 CASE WHEN pattern IN names THEN [pattern]
-     ELSE coalesce(nullif([name FOR name IN names IF name GLOB pattern], []), error(concat(
-         'no run matches "', pattern, '"; the runs are: ', coalesce(array_to_string(names[:20], ', '), 'none'),
-         CASE WHEN len(names) > 20 THEN format(' and {} more', len(names) - 20) END
-     )))
+     ELSE coalesce(
+         nullif([name FOR name IN names IF name GLOB pattern], []),
+         error(concat('no run matches "', pattern, '"; the runs are: ', _listed(names)))
+     )
 END;
 
 -- Each side's runs. A run that both patterns match belongs to the one that matches fewer, so that
@@ -40,7 +40,7 @@ WITH sides AS (
 ),
 -- A run without steps stands in as one step, unless its side has real ones.
 samples AS (
-    SELECT *, row_number() OVER () AS sample_id
+    SELECT side, run, step, wall_micros, peak_bytes, row_number() OVER () AS sample_id
     FROM sides
     LEFT JOIN (FROM _steady_steps WHERE _is_meant(run, base) OR _is_meant(run, new)) USING (run)
     QUALIFY step IS NOT NULL OR count(step) OVER (PARTITION BY side) = 0

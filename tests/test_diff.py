@@ -1,0 +1,184 @@
+import importlib.util
+import itertools
+import random
+from pathlib import Path
+
+import pytest
+from builders import node, profile, rows, save
+
+import proflake
+
+TRAINABLE = ["_trainable_variables"]
+STEP = {"net/conv/Conv2D": 600, "net/dense/MatMul": 300, "net/relu/Relu": 90, "misc/Shape": 10}
+
+
+def noisy(seed, steps, times=STEP, noise=0.02, warm_up=1):
+    """Nodes that run one after another, each taking its time give or take `noise`. The op type ends the name."""
+    dice = random.Random(seed)
+    scales = [warm_up] + [1] * (steps - 1)
+    return [
+        node(name, name.split("/")[-1], micros=[round(100 * time * scale * dice.gauss(1, noise)) for scale in scales])
+        for name, time in times.items()
+    ]
+
+
+def without(name):
+    return {other: time for other, time in STEP.items() if other != name}
+
+
+def busy_machine(seed, matmul):
+    """Steps that take from 1 to 2 times as long, evenly spread, in all ops alike."""
+    loads = [1 + step / 39 for step in range(40)]
+    random.Random(seed).shuffle(loads)
+    times = STEP | {"net/dense/MatMul": matmul}
+    return [
+        node(name, name.split("/")[-1], micros=[round(time * load) for load in loads]) for name, time in times.items()
+    ]
+
+
+RUNS = {
+    "base": noisy(0, 20),
+    "again": noisy(1, 20),
+    "slow matmul": noisy(2, 20, STEP | {"net/dense/MatMul": 330}),
+    "slow shape": noisy(3, 20, STEP | {"misc/Shape": 30}),
+    "faster": noisy(4, 20, STEP | {"net/conv/Conv2D": 300}),
+    "new op": noisy(5, 20, STEP | {"net/Transpose": 80}),
+    "fused": noisy(6, 20, without("net/dense/MatMul") | {"net/dense/_FusedMatMul": 310}),
+    "many small": noisy(7, 20, STEP | {f"misc/Op{index}": 20 for index in range(8)}),
+    "short": noisy(8, 7, warm_up=30),
+    "short slow": noisy(9, 7, STEP | {"net/dense/MatMul": 600}, warm_up=30),
+    "three": noisy(10, 3),
+    "busy": busy_machine(0, 300),
+    "busy slow": busy_machine(1, 336),
+    "wild": [node("a", "A", micros=[100, 300, 150, 250, 200, 350] * 2)],
+    "wild again": [node("a", "A", micros=[110, 330, 165, 275, 220, 385] * 2)],
+    "wild short": [node("a", "A", micros=[110, 330, 165, 275, 220, 385])],
+    **{f"main/{index}": noisy(20 + index, 1) for index in range(6)},
+    **{f"pr/{index}": noisy(30 + index, 1, STEP | {"net/conv/Conv2D": 800}) for index in range(6)},
+    "small[1]": [
+        node("a/w", "VariableV2", shape=[2, 3], types=TRAINABLE),
+        node("a/mul", "MatMul", micros=[10, 30, 20], bytes=100, float_ops=50),
+        node("old/x", "Relu", micros=[5, 5, 5], bytes=7),
+        node("kept", "Neg", micros=[1, 1, 1]),
+    ],
+    "small1": [
+        node("a/w", "VariableV2", shape=[4, 3], types=TRAINABLE),
+        node("a/mul", "MatMul", micros=[40, 40, 90], bytes=200, float_ops=100),
+        node("fresh/deep/x", "Tanh", micros=[None, 8, 6], bytes=9),
+        node("kept", "Neg", micros=[1, 1, 1]),
+    ],
+    "untimed": [node("w", "VariableV2", shape=[5]), node("w/Adam", "VariableV2", shape=[5])],
+}
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("diff")
+    for index, (name, nodes) in enumerate(RUNS.items()):
+        proflake.ingest(folder / "lake", [save(folder / f"{index}.pb", profile(*nodes))], run=name)
+    return folder / "lake"
+
+
+@pytest.fixture(scope="module")
+def opened(lake):
+    with proflake.open(lake) as result:
+        yield result
+
+
+def test_what_was_added_removed_and_changed(cli, lake):
+    result = cli("diff", lake, "small[1]", "small1", "--format", "json")
+    found = {(row["level"], row["name"]): row for row in result.json}
+
+    def figures(level, name, *columns):
+        return [found[level, name][f"{side}_{column}"] for column in columns for side in ("base", "new")]
+
+    assert result.status == 0
+    assert figures("step", "step", "micros", "steps") == [26, 49, 3, 3]
+    assert figures("op", "MatMul", "micros", "bytes", "float_ops") == [20, 40, 100, 200, 50, 100]
+    assert figures("scope", "a", "micros", "parameters") == [20, 40, 6, 12]
+    assert figures("op", "Tanh", "micros") == [0, 6]  # the median of 0, 8 and 6
+    assert found["op", "MatMul"]["change_percent"] == 100
+    statuses = {name: row["status"] for (level, name), row in found.items() if level == "op"}
+    assert statuses == {"MatMul": "changed", "VariableV2": "changed", "Relu": "removed", "Tanh": "added", "Neg": "same"}
+    # The inside of a new scope, and a scope whose change is all one child's, are no news.
+    news = {name for (level, name), row in found.items() if level == "scope" and row["rank"]}
+    assert news == {"a/mul", "a/w", "fresh", "old"}
+
+
+def test_text_shows_the_changes(cli, lake):
+    lines = [" ".join(line.split()) for line in cli("diff", lake, "small[1]", "small1").out.splitlines()]
+    assert "time 26 us 49 us +88.5%" in lines
+    assert "MatMul changed 20 us 40 us +100.0% +100 B +50" in lines
+    assert "old removed 5 us 0 us -100.0% -7 B" in lines
+
+
+def test_what_a_run_lacks_is_null(opened):
+    query = "SELECT base_micros, new_micros, base_bytes, base_parameters FROM diff('untimed', 'small1') LIMIT 1"
+    assert opened.sql(query).fetchall() == [(None, 49, None, 5)]
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "percent", "failing"),
+    [
+        ("base", "again", 5, []),
+        ("base", "faster", 5, []),
+        ("base", "slow matmul", 5, ["MatMul"]),
+        ("base", "slow matmul", 15, []),
+        ("base", "slow shape", 5, []),
+        ("base", "many small", 5, ["step"]),
+        ("base", "new op", 20, ["Transpose"]),
+        ("base", "fused", 5, []),
+        ("short", "short slow", 5, ["step", "MatMul"]),
+        ("busy", "busy slow", 5, ["MatMul"]),
+        ("wild", "wild again", 5, []),
+        ("main/*", "pr/*", 5, ["step", "Conv2D"]),
+    ],
+)
+def test_gate(opened, base, new, percent, failing):
+    query = "SELECT name FROM diff(?, ?, fail_above := ?) WHERE verdict IN ('regression', 'too few steps')"
+    assert [name for (name,) in opened.sql(query, [base, new, percent]).fetchall()] == failing
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "status", "message"),
+    [
+        ("base", "again", 0, "no regression above 5%"),
+        ("base", "slow matmul", 3, "regression: MatMul is"),
+        ("base", "new op", 3, "Transpose is new"),
+        ("three", "three", 1, "too few steps to tell: base has 3 and new has 3"),
+        ("base", "pr/0", 1, "too few steps to tell: base has 20 and new has 1"),
+        ("wild", "wild short", 1, "unconfirmed: the step is 10.0% slower"),
+        ("untimed", "base", 1, "no timings in base"),
+        ("base", "nope*", 1, 'no run matches "nope*"; the runs are: again, base, '),
+    ],
+)
+def test_exit_status_and_message(cli, lake, base, new, status, message):
+    result = cli("diff", lake, base, new, "--fail-above", "5")
+    assert result.status == status
+    assert message in result.err
+
+
+@pytest.mark.parametrize("percent", ["-1", "nan", "five"])
+def test_a_bad_percentage_is_wrong_usage(cli, lake, percent):
+    assert cli("diff", lake, "base", "again", f"--fail-above={percent}").status == 2
+
+
+def test_a_run_that_both_patterns_match_goes_to_the_narrower(opened):
+    assert opened.sql("SELECT base_steps, new_steps FROM diff('main/*', 'main/0') LIMIT 1").fetchall() == [(5, 1)]
+
+
+@pytest.mark.parametrize(("n", "m"), [(5, 5), (4, 12), (8, 8)])
+def test_p_values_are_close_to_the_exact_ones(lake, n, m):
+    outcomes = [sum(ranks) - m * (m - 1) // 2 for ranks in itertools.combinations(range(n + m), m)]
+    for pairs, p in rows(
+        lake, "SELECT pairs, _rank_p(pairs, $n, $m) FROM range($n * $m + 1) t(pairs)", {"n": n, "m": m}
+    ):
+        exact = sum(outcome >= pairs for outcome in outcomes) / len(outcomes)
+        assert p == pytest.approx(exact, rel=0.15, abs=0.001)
+
+
+def test_random_splits_raise_few_false_alarms_and_find_a_slow_op(tmp_path):
+    spec = importlib.util.spec_from_file_location("gate", Path(__file__).parent.parent / "tools" / "gate_accuracy.py")
+    spec.loader.exec_module(gate := importlib.util.module_from_spec(spec))
+    path = save(tmp_path / "noisy.pb", profile(*noisy(0, 40, noise=0.15, warm_up=10)))
+    assert gate.measure(path, splits=3) == ("Conv2D", {"ok": 3, "named": 3})
