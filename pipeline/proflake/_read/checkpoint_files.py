@@ -10,13 +10,9 @@ from proflake._read.source import Source
 _SHARD = r"\.data-\d+-of-\d+"
 
 
-def is_shard(path: str) -> bool:
-    return bool(re.search(f"{_SHARD}$", path))
-
-
 def is_part(path: str) -> bool:
     """Going by its name alone."""
-    return is_shard(path) or path.endswith(".index") or os.path.basename(path) == "checkpoint"
+    return bool(re.fullmatch(rf".*({_SHARD}|\.index)|checkpoint", os.path.basename(path)))
 
 
 def sources(path: str) -> list[Source]:

@@ -89,25 +89,25 @@ def _examined(candidates: list[walk.Candidate], forced_kind: str | None) -> list
 
 def _plans(verdicts: list[Verdict], given: Given, found: Found) -> list[RunPlan]:
     """The runs of one folder."""
-    sources = [verdict.source for verdict in verdicts if verdict.source]
-    members = grouping.joined(sources, given)
-    # A run that landed without one of its files would look whole, and would then stand in the way of the whole one.
-    broken = [verdict.path for verdict in verdicts if verdict.action == "fail" and triage.would_join(verdict.path)]
+    members = grouping.joined([verdict.source for verdict in verdicts if verdict.action != "skip"], given)
+    # A run that landed without one of its files would look whole, and then stand in the way of the whole one.
+    broken = [source for action, source, *_ in verdicts if action == "fail" and source in members]
     has_checkpoint = any(verdict.reason == triage.CHECKPOINT for verdict in verdicts)
-    has_xspace = any(source.kind == "xspace" for source in sources)
-    plans = [_plan(_folder_of(sources[0].address), members)] if members and not broken else []
-    joined = set(map(id, members))
-    for action, path, is_named, reason, source in verdicts:
-        if has_xspace and kinds.plain_name(path).endswith(".trace.json"):
-            found.skipped.append((path, "it repeats the XSpace beside it"))
-        elif source is None:
-            (found.failed if action == "fail" else found.skipped).append((path, reason))
-        elif broken and (id(source) in joined or grouping.kind_of_run([source]) in ("run_metadata", "graph", "op_log")):
-            found.skipped.append((path, f"its run needs {broken[0]}, which cannot be read"))
-        elif id(source) in joined:
-            continue
+    has_xspace = any(verdict.source.kind == "xspace" for verdict in verdicts)
+    plans = [_plan(_folder_of(verdicts[0].source.address), members)] if members and not broken else []
+    joined = set(members)
+    for action, source, is_named, reason in verdicts:
+        if action == "fail":
+            found.failed.append((source.path, reason))
+        elif has_xspace and source.kind == "timeline" and kinds.plain_name(source.path).endswith(".trace.json"):
+            found.skipped.append((source.path, "it repeats the XSpace beside it"))
+        elif action == "skip":
+            found.skipped.append((source.path, reason))
+        elif source in joined:
+            if broken:
+                found.skipped.append((source.path, f"its run needs {broken[0].path}, which cannot be read"))
         elif grouping.is_checkpoint_graph(source) and (not is_named or has_checkpoint or members):
-            found.skipped.append((path, triage.CHECKPOINT))
+            found.skipped.append((source.path, triage.CHECKPOINT))
         else:
             source.step = grouping.step_of(source) if source.kind in kinds.STEPS else None
             plans.append(_plan(source.address, [source]))
@@ -126,10 +126,13 @@ def _plan(path: str, sources: list[Source]) -> RunPlan:
 
 
 def _plan_of_flags(given: Given, found: Found) -> list[RunPlan]:
+    """The run of the files that flags name, unless they have joined others or the files they were for failed."""
+    if found.failed:
+        return []
     members = [*given.steps, *([given.graph] if given.graph else [])]
-    if not members and given.op_log and not found.plans and not found.failed and not found.skipped:
+    if not members and given.op_log and not found.plans and not found.skipped:
         members = [given.op_log]
-    if not members or any(source is members[0] for plan in found.plans for source in plan.sources):
+    if not members or any(members[0] in plan.sources for plan in found.plans):
         return []
     return [_plan(_folder_of(members[0].address) if len(members) > 1 else members[0].address, members)]
 

@@ -40,6 +40,10 @@ class Fit:
     clash: str | None = None
     """Something that no version of the type would hold."""
 
+    @property
+    def is_sound(self) -> bool:
+        return not self.clash and self.unknown < self.paths.total()
+
     def has(self, required: tuple[str, ...]) -> bool:
         return any(all(path in self.paths for path in item.split()) for item in required)
 

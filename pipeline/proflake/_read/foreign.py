@@ -54,6 +54,6 @@ def cause(head: bytes, fits: dict[str, Fit], path: str) -> str:
     if likely:
         kind = max(likely, key=lambda kind: (name_suggests(kind, path), fits[kind].paths.total()))
         return f"damaged, or not {KINDS[kind].title}: {str(fits[kind].clash).partition(': ')[2]}"
-    if any(found.paths and not found.clash and not found.unknown for found in fits.values()):
+    if any(found.is_sound and not found.unknown for found in fits.values()):
         return f"truncated, or not {what}: it lacks the parts that one must have"
     return f"not {what}" if len(fits) == 1 else "not a profile, graph, op log or trace of any kind that proflake reads"

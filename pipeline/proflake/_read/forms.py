@@ -23,6 +23,10 @@ _STARTS: dict[Form, re.Pattern[str]] = {
     "json": re.compile(r'\s*+(\[\s*+)?\{\s*+["}]'),
     "text": re.compile(r"(\s|#[^\r\n]*+)*+[A-Za-z_]\w*+\s*+[:{<]"),
 }
+_LINE = re.compile(r"[^\n\r]*+(?:\r\n?|\n|$)")
+_PACKED_ANY = re.compile(r"^( *)\[type\.googleapis\.com/[\w.]+\]", re.MULTILINE)
+"""Opens a message of some other type, such as a SavedModel's asset, which the parser would have to know."""
+_TOO_DEEP = f"nested more than {MAX_NESTING} deep, the limit"
 
 
 def form_of(start: bytes) -> Form:
@@ -50,12 +54,15 @@ def decode(data: bytes) -> str:
     try:
         return data.decode(_encoding_of(data))
     except UnicodeDecodeError as error:
-        raise MalformedError(f"truncated or damaged: byte {error.start} is not valid {error.encoding}") from None
+        raise MalformedError(
+            f"byte {error.start} is not valid {error.encoding}: the text is damaged, or in another encoding"
+        ) from None
 
 
 def to_binary(text: str, form: Form, message: str) -> bytes:
     """Fields that we do not declare, such as those that TensorFlow has removed, are passed over."""
     from google.protobuf import json_format, text_format
+    from google.protobuf.message import DecodeError, EncodeError
 
     from proflake._read import protos
 
@@ -64,13 +71,17 @@ def to_binary(text: str, form: Form, message: str) -> bytes:
         if form == "json":
             json_format.Parse(text, parsed, ignore_unknown_fields=True, max_recursion_depth=MAX_NESTING)
         else:
-            lines = (line[0] for line in re.finditer(r"[^\n\r]*+(?:\r\n?|\n|$)", text))
-            text_format.MergeLines(lines, parsed, allow_unknown_field=True, max_recursion_depth=MAX_NESTING)
-        return bytes(parsed.SerializeToString(deterministic=True))
-    except (json_format.Error, text_format.Error, ValueError, TypeError, OverflowError, RecursionError) as error:
+            lines = _LINE.finditer(_PACKED_ANY.sub(r"\1undeclared", text) if "type.googleapis.com" in text else text)
+            text_format.MergeLines((line[0] for line in lines), parsed, allow_unknown_field=True)
+        binary = bytes(parsed.SerializeToString(deterministic=True))
+        parsed.ParseFromString(binary)  # the text parser has no limit on nesting; this one has
+    except (RecursionError, EncodeError, DecodeError):
+        raise MalformedError(_TOO_DEEP) from None
+    except (json_format.Error, text_format.Error, ValueError, TypeError, OverflowError) as error:
         if re.search("too deep|recursion depth", str(error)):
-            raise MalformedError(f"nested more than {MAX_NESTING} deep, the limit") from None
+            raise MalformedError(_TOO_DEEP) from None
         raise MalformedError(f"truncated or damaged {'JSON' if form == 'json' else 'text'}: {_brief(error)}") from None
+    return binary
 
 
 def _encoding_of(data: bytes) -> str:

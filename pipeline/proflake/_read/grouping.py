@@ -25,7 +25,7 @@ def joined(sources: Sequence[Source], given: Given) -> list[Source]:
     logs = [source for source in sources if source.kind == "op_log"]
     members = [*steps, *given.steps, *([graph] if graph else []), *(logs if len(logs) == 1 else [])]
     has_anchor = bool(graph or len(logs) == 1 or given.op_log or given.steps)
-    if not has_anchor or len(members) < 2 or not any(member is source for member in members for source in sources):
+    if not has_anchor or len(members) < 2 or set(sources).isdisjoint(members):
         return []
     for position, source in enumerate(steps):
         source.step = step_of(source, position)

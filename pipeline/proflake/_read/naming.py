@@ -41,8 +41,10 @@ def _hostname(xspace: Source) -> str | None:
         named = re.search(r'hostnames"?\s*:\s*\[?\s*"([^"\n]*)"', xspace.text())
         return named[1] if named else None
     with xspace.opened() as stream:
-        if not unpack.is_stored(stream):
-            xspace.fingerprint()  # applies the limits on unpacked size, and a run needs it anyway
+        is_compressed = not unpack.is_stored(stream)
+    if is_compressed:
+        xspace.fingerprint()  # refuses a bomb, and a rerun needs it anyway
+    with xspace.opened() as stream:
         data = b""
         for _ in range(_MAX_PLANES):
             data += stream.read(max(0, 1024 - len(data)))

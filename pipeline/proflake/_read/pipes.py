@@ -4,9 +4,11 @@ import io
 import os
 import sys
 import weakref
+from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any, BinaryIO
 
-from proflake._read import storage, unpack
+from proflake._read import unpack
 
 
 def is_standard_input(path: str) -> bool:
@@ -27,22 +29,13 @@ def name_of(path: str) -> str:
 class Spool:
     """What has been read of a pipe. It is kept in a file with no name, which cannot outlive the process."""
 
-    def __init__(self, pipe: BinaryIO) -> None:
+    def __init__(self, origin: str | bytes) -> None:
+        """`origin` is the pipe's path, or all that it held."""
         import tempfile
 
-        self._pipe: BinaryIO | None = pipe
         self._kept = tempfile.TemporaryFile()  # noqa: SIM115
+        self._rest = _chunks(origin) if isinstance(origin, str) else iter([origin])
         weakref.finalize(self, self._kept.close)
-
-    @classmethod
-    def of(cls, path: str) -> "Spool":
-        with storage.explained(path):
-            if is_standard_input(path):
-                return cls(sys.stdin.buffer if sys.stdin else io.BytesIO())
-            pipe = open(path, "rb")  # noqa: SIM115
-            spool = cls(pipe)
-            weakref.finalize(spool, pipe.close)
-            return spool
 
     def open(self) -> BinaryIO:
         return io.BufferedReader(_Reader(self))
@@ -58,15 +51,21 @@ class Spool:
 
     def _fill(self, size: int) -> None:
         """No further than is asked for, so that an endless stream of something else is refused at its start."""
-        while self._pipe and self._kept.tell() < size:
-            if not self._kept.write(self._pipe.read(1 << 16)):
-                self._pipe = None
+        while self._kept.tell() < size and self._kept.write(next(self._rest, b"")):
             unpack.check_size(self._kept.tell(), is_text=False)
         self._kept.flush()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the bytes themselves."""
-        return Spool, (io.BytesIO(self.open().read(self.size())),)
+        return Spool, (self.open().read(self.size()),)
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    if is_standard_input(path) and not sys.stdin:
+        return
+    with nullcontext(sys.stdin.buffer) if is_standard_input(path) else open(path, "rb") as pipe:
+        while chunk := pipe.read(1 << 16):
+            yield chunk
 
 
 class _Reader(io.RawIOBase):

@@ -28,7 +28,7 @@ def kind_of(source: Source, among: Collection[str] = KINDS) -> str:
         else:
             fits = _binary_fits(head) if form == "binary" else _text_fits(source, head, form)
             wanted = {kind: found for kind, found in fits.items() if kind in among}
-            fitting = _best(wanted, source.path) or _best(fits, source.path)
+            fitting = _best(wanted, source.path) or _best(fits, source.path) or _vouched_for(wanted, source.path)
             if not fitting:
                 raise MalformedError(foreign.cause(head, wanted, source.path))
         if fitting[0] not in among:
@@ -73,7 +73,7 @@ def _text_fits(source: Source, head: bytes, form: forms.Form) -> dict[str, Fit]:
         fields = Counter(fit.named_fields(forms.peek(start), form))
         fits = {kind: fit.of_names(fields, form, descriptor) for kind, descriptor in _descriptors().items()}
         is_settled = any(found.has(KINDS[kind].required) for kind, found in fits.items())
-        is_hopeless = size >= HEAD_BYTES and not any(found.paths for found in fits.values())
+        is_hopeless = size >= HEAD_BYTES and not any(found.is_sound for found in fits.values())
         if is_settled or is_hopeless or len(start) < size:
             break
     return fits
@@ -81,11 +81,9 @@ def _text_fits(source: Source, head: bytes, form: forms.Form) -> dict[str, Fit]:
 
 def _best(fits: dict[str, Fit], path: str) -> list[str]:
     """The kinds that fit best: one, unless nothing tells them apart."""
-    sound = {kind: found for kind, found in fits.items() if not found.clash and found.unknown < found.paths.total()}
-    kinds = [kind for kind, found in sound.items() if found.has(KINDS[kind].required)]
+    kinds = [kind for kind, found in fits.items() if found.is_sound and found.has(KINDS[kind].required)]
     if not kinds:
-        # A capture in which nothing ran lacks the usual parts. Then its name must vouch for it.
-        return [kind for kind, found in sound.items() if not found.unknown and name_suggests(kind, path)][:1]
+        return []
     fewest = min(fits[kind].unknown for kind in kinds)
     ranks = {
         kind: (fits[kind].odd_strings > 0, not name_suggests(kind, path), KINDS[kind].rarity)
@@ -93,6 +91,12 @@ def _best(fits: dict[str, Fit], path: str) -> list[str]:
         if fits[kind].unknown <= 2 * fewest
     }
     return [kind for kind, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def _vouched_for(fits: dict[str, Fit], path: str) -> list[str]:
+    """A capture in which nothing ran lacks the usual parts. Then its name, or the user, must say what it is."""
+    named = [kind for kind in ("xspace", "run_metadata") if kind in fits and name_suggests(kind, path)]
+    return [kind for kind in (fits if len(fits) == 1 else named[:1]) if fits[kind].is_sound and not fits[kind].unknown]
 
 
 def _either(kinds: Collection[str]) -> str:

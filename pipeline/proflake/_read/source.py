@@ -22,7 +22,7 @@ class Fingerprint(NamedTuple):
     sha256: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Source:
     path: str
     """As the user spelt it, made fit to print and store. To read the file, use the methods."""
@@ -39,7 +39,7 @@ class Source:
 
     def __post_init__(self) -> None:
         if pipes.is_pipe(self.path):
-            self._spool, self.address = pipes.Spool.of(self.path), pipes.name_of(self.path)
+            self._spool, self.address = pipes.Spool(self.path), pipes.name_of(self.path)
             self.path = self.address
         else:
             self.address = self.path if storage.is_url(self.path) else os.path.join(os.getcwd(), self.path)
@@ -70,15 +70,14 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         """The unpacked bytes, a few megabytes at a time."""
-        digest, size, told = hashlib.sha256(), 0, 0
+        digest, size = hashlib.sha256(), 0
         is_tensors = self.kind == "checkpoint_data"  # which may be empty, or start like gzip by chance
         with self._reading():
             for chunk, used in self._stored_chunks() if is_tensors else unpack.chunks(self._open):
                 digest.update(chunk)
                 size += len(chunk)
                 if self.on_read:
-                    self.on_read(used - told)
-                    told = used
+                    self.on_read(used)
                 yield chunk
         if not size and not is_tensors:
             raise InputError(self.path, EMPTY)
@@ -133,4 +132,4 @@ class Source:
     def _stored_chunks(self) -> Iterator[tuple[bytes, int]]:
         with self._open() as stored:
             while chunk := stored.read(unpack.CHUNK_BYTES):
-                yield chunk, stored.tell()
+                yield chunk, len(chunk)

@@ -9,41 +9,51 @@ from proflake._read.source import EMPTY, Source
 from proflake._read.walk import Candidate
 
 CHECKPOINT = "part of a checkpoint, which only --checkpoint_path reads"
-_LIKE_A_PROFILE = re.compile(r".*\.xplane\.pb|profile_\d+(\.pb)?|run_meta.*", re.DOTALL)
-_LIKE_A_COMPANION = re.compile(r"graph\.pb(txt)?|tfprof_log")
+_DIGEST = re.compile(
+    r".*\.(tensorflow_stats|overview_page|input_pipeline|kernel_stats|op_stats|tf_data_stats|hlo_proto)\.pb"
+    r"|.*\.memory_profile\.json"
+)
+_LIKE_AN_INPUT = {
+    r".*\.xplane\.pb": "xspace",
+    r"profile_\d+(\.pb)?": "profile",
+    r"run_meta.*": "run_metadata",
+    r"graph\.pb(txt)?": "graph",
+    r"tfprof_log": "op_log",
+}
 
 
 class Verdict(NamedTuple):
     action: Literal["take", "skip", "fail"]
-    path: str
+    source: Source
+    """Of a file that fails, the kind is the one that its name suggests, if any."""
     is_named: bool
     reason: str = ""
-    source: Source | None = None
 
 
 def examine(candidate: Candidate, forced_kind: str | None) -> Verdict:
-    path, is_named = storage.as_text(candidate.path), candidate.is_named
-    if checkpoint_files.is_shard(path) and storage.exists(candidate.path):
-        return Verdict("skip", path, is_named, CHECKPOINT)
+    source, is_named = Source(candidate.path, ""), candidate.is_named
+    clutter = _clutter(source.path)
+    if clutter and not is_named:
+        return Verdict("skip", source, is_named, clutter)
     try:
-        source = Source(candidate.path, "")
         if forced_kind and not is_named:
             source.kind = _kind_in_folder(source, forced_kind)
         else:
             source.kind = sniff.kind_of(source, [forced_kind] if forced_kind else kinds.KINDS)
-        if not is_named and (reason := _why_not_wanted(source, forced_kind)):
-            return Verdict("skip", path, is_named, reason)
+        reason = None if is_named else _why_not_wanted(source, forced_kind)
     except InputError as error:
-        if checkpoint_files.is_part(path) and storage.exists(candidate.path):
-            return Verdict("skip", path, is_named, CHECKPOINT)
-        return Verdict("fail" if is_named or _must_be_read(error) else "skip", error.path, is_named, error.cause)
-    return Verdict("take", source.path, is_named, source=source)
+        if clutter and storage.exists(source.address):
+            return Verdict("skip", source, is_named, clutter)
+        source.kind = _kind_by_name(source.path, error.cause)
+        return Verdict("fail" if is_named or source.kind else "skip", source, is_named, error.cause)
+    return Verdict("skip" if reason else "take", source, is_named, reason or "")
 
 
-def would_join(path: str) -> bool:
-    """Whether an unreadable file is named like a part of its folder's run."""
-    name = kinds.plain_name(path)
-    return name.startswith("run_meta") or bool(_LIKE_A_COMPANION.fullmatch(name))
+def _clutter(path: str) -> str | None:
+    """What TensorFlow itself writes beside its profiles."""
+    if checkpoint_files.is_part(path):
+        return CHECKPOINT
+    return "a digest that TensorBoard's profiler made of an XSpace" if _DIGEST.fullmatch(path) else None
 
 
 def _kind_in_folder(source: Source, forced_kind: str) -> str:
@@ -63,8 +73,8 @@ def _why_not_wanted(source: Source, forced_kind: str | None) -> str | None:
     return None
 
 
-def _must_be_read(error: InputError) -> bool:
-    name = kinds.plain_name(error.path)
-    # An empty op log or graph is a valid one, with nothing to add to its run.
-    is_companion = _LIKE_A_COMPANION.fullmatch(name) and error.cause != EMPTY
-    return bool(_LIKE_A_PROFILE.fullmatch(name) or is_companion)
+def _kind_by_name(path: str, cause: str) -> str:
+    name = kinds.plain_name(path)
+    kind = next((kind for pattern, kind in _LIKE_AN_INPUT.items() if re.fullmatch(pattern, name)), "")
+    # An empty op log or graph is a valid one, which has nothing to add to its run.
+    return "" if cause == EMPTY and kind in ("graph", "op_log") else kind

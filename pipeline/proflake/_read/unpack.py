@@ -3,8 +3,10 @@
 import gzip
 import re
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import BinaryIO, cast
 
 from proflake._errors import MalformedError
@@ -57,15 +59,18 @@ def is_stored(stream: BinaryIO) -> bool:
 
 
 def chunks(open_stored: Callable[[], BinaryIO]) -> Iterator[tuple[bytes, int]]:
-    """The unpacked bytes, each piece with the number of stored bytes read so far."""
-    size, is_checked = 0, False
-    for chunk, used in _within_limits(open_stored):
-        size += len(chunk)
-        if not is_checked and size >= CHUNK_BYTES and size > MAX_RATIO * used:
-            # It may be a bomb. Unpacking alone is quick and holds nothing, so find out before anyone decodes it.
-            for _ in _within_limits(open_stored):
-                pass
-            is_checked = True
+    """The unpacked bytes, each piece with the number of stored bytes that it took."""
+    given = 0
+    for chunk, used, is_suspect in _within_limits(open_stored):
+        if is_suspect:
+            break
+        yield chunk, used
+        given += 1
+    else:
+        return
+    # Unpacking alone is quick and holds nothing, so find out before anyone decodes or gathers the rest.
+    deque(_within_limits(open_stored), maxlen=0)
+    for chunk, used, _ in islice(_within_limits(open_stored), given, None):
         yield chunk, used
 
 
@@ -75,15 +80,18 @@ def check_size(size: int, is_text: bool) -> None:
         raise MalformedError(f"larger than {limit >> 30} GiB, the limit for {'text' if is_text else 'one file'}")
 
 
-def _within_limits(open_stored: Callable[[], BinaryIO]) -> Iterator[tuple[bytes, int]]:
-    size, is_text = 0, False
+def _within_limits(open_stored: Callable[[], BinaryIO]) -> Iterator[tuple[bytes, int, bool]]:
+    """Each piece, the stored bytes that it took, and whether the file may be heading past a limit."""
+    size, offset, is_text = 0, 0, False
     with open_stored() as stored, unpacked(stored) as stream:
         while chunk := stream.read(CHUNK_BYTES):
-            is_text = is_text if size else forms.form_of(chunk) != "binary"
-            size += len(chunk)
+            if not size:
+                is_text = forms.form_of(chunk) != "binary"
+            size, used, offset = size + len(chunk), stored.tell() - offset, stored.tell()
             check_size(size, is_text)
-            if size > max(FREE_TEXT_BYTES if is_text else FREE_BYTES, MAX_RATIO * stored.tell()):
+            if size > max(FREE_TEXT_BYTES if is_text else FREE_BYTES, MAX_RATIO * offset):
                 raise MalformedError(
                     f"unpacks to over {MAX_RATIO} times its size, the limit; if it is a real profile, unpack it first"
                 )
-            yield chunk, stored.tell()
+            is_dense = len(chunk) == CHUNK_BYTES and len(chunk) > MAX_RATIO * used
+            yield chunk, used, is_dense or (is_text and size > FREE_TEXT_BYTES)
