@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import proflake
 from proflake._cli import flags
+from proflake._errors import UsageError
 
 if TYPE_CHECKING:
     from proflake._cli.flags import Commands
@@ -35,6 +36,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--replace", action="store_true", help="replace a stored run of the same name that differs")
     parser.add_argument("--dry-run", action="store_true", help="print the runs that the files make, and write nothing")
     parser.add_argument("--jobs", metavar="N", type=int, help="how many runs to ingest at once; default: one per core")
+    parser.add_argument("--spark", metavar="MASTER", help="ingest on the executors of this Spark master")
     flags.add_format(parser, "text", "json")
     flags.add_input_flags(parser)
 
@@ -68,7 +70,15 @@ def _ingest(args: argparse.Namespace) -> int:
 def _outcomes(args: argparse.Namespace) -> list[Outcome]:
     keywords = {name: getattr(args, name) for name in ("run", "replace", "op_log", "checkpoint_path", "kind")}
     keywords["tags"] = dict(args.tag or ())
-    return proflake.ingest(args.lake, args.paths, dry_run=args.dry_run, jobs=args.jobs, **keywords)
+    if args.spark is None or args.dry_run:
+        return proflake.ingest(args.lake, args.paths, dry_run=args.dry_run, jobs=args.jobs, **keywords)
+    if args.jobs is not None:
+        raise UsageError("--jobs and --spark do not go together: Spark decides how many runs it does at once")
+    from proflake import spark
+    from proflake._cli.spark_session import session_on
+
+    with session_on(args.spark) as session:
+        return spark.ingest(session, args.lake, args.paths, **keywords)
 
 
 def _print(outcomes: list[Outcome], format: str) -> None:

@@ -13,12 +13,13 @@ from proflake._ingest import rules
 from proflake._ingest.one_run import Result, Writer, failure
 from proflake._ingest.outcome import IngestError, Outcome
 from proflake._ingest.progress import progress, reading
-from proflake._ingest.rules import Job, Write, storable
+from proflake._ingest.rules import Job, Write
 from proflake._lake import create, layout
 from proflake._lake.records import Records
 from proflake._lake.storage import Store, explained, open_store
 from proflake._read.discover import discover
-from proflake._read.plan import InputOptions, Path, RunPlan, path_list
+from proflake._read.plan import InputOptions, Path, path_list
+from proflake._read.storage import as_text
 
 Runner = Callable[[Store, Records, Sequence[Job]], list[Result]]
 """Does the jobs, here or elsewhere, and gives their results in the same order."""
@@ -61,16 +62,15 @@ def ingest_with(
     tags: Mapping[str, str] | None,
     replace: bool,
 ) -> list[Outcome]:
-    tags = {storable(str(key)): storable(str(value)) for key, value in (tags or {}).items()}
+    tags = {as_text(str(key)): as_text(str(value)) for key, value in (tags or {}).items()}
     if run == "" or "" in tags:
         raise UsageError("a run's name and a tag's key cannot be empty")
     store = open_store(lake)
     create.check_usable(store)
-    found = discover(paths, options, run, tags)
+    found = discover(paths, options, run and as_text(run), tags)
     with explained(store, "read"):
         records = Records(store)
-    jobs = [Job(with_storable_names(plan), replace, run is not None, tags) for plan in found.plans]
-    jobs, repeats = _without_repeats(jobs)
+    jobs = [Job(plan, replace, run is not None, tags) for plan in found.plans]
     _find_aliases(jobs, records)
     try:
         results = runner(store, records, jobs)
@@ -78,7 +78,7 @@ def ingest_with(
         store.tidy()
     _note_copies(results, records)
 
-    outcomes = [result.outcome for result in results] + repeats
+    outcomes = [result.outcome for result in results]
     outcomes += [Outcome(path, "failed", message=cause) for path, cause in found.failed]
     if not outcomes:
         outcomes = [Outcome(path, "failed", message="no profile was found there") for path in paths]
@@ -89,27 +89,11 @@ def ingest_with(
     return outcomes
 
 
-def with_storable_names(plan: RunPlan) -> RunPlan:
-    tags = {storable(key): storable(value) for key, value in plan.tags.items()}
-    return changed(plan, name=storable(plan.name), tags=tags)
-
-
-def _without_repeats(jobs: list[Job]) -> tuple[list[Job], list[Outcome]]:
-    """Files that were reached by two paths make one run."""
-    firsts: dict[tuple[str, ...], Job] = {}
-    repeats = []
-    for job in jobs:
-        first = firsts.setdefault(tuple(rules.locations(job.plan)), job)
-        if first is not job:
-            repeats.append(job.outcome("skipped", f"the same files as {first.plan.name!r}"))
-    return list(firsts.values()), repeats
-
-
 def _find_aliases(jobs: list[Job], records: Records) -> None:
     by_location = defaultdict(list)
     for job in jobs:
         if not job.named:
-            by_location[storable(job.plan.sources[0].location)].append(job)
+            by_location[job.plan.sources[0].location].append(job)
     for record in records.mentioning(by_location):
         for job in [] if record.damaged else by_location.get(record.sources[0]["location"], []):
             if record.run != job.plan.name:

@@ -11,7 +11,7 @@ from proflake._flatten import flatten
 from proflake._flatten.output import Facts
 from proflake._ingest import rules
 from proflake._ingest.outcome import Outcome
-from proflake._ingest.rules import Job, Write, storable
+from proflake._ingest.rules import Job, Write
 from proflake._lake import create, layout
 from proflake._lake.commit import commit
 from proflake._lake.parquet import ParquetSink
@@ -102,8 +102,8 @@ def stage(
 def row_of(plan: RunPlan, run_id: str, facts: Facts) -> dict[str, Any]:
     """The run's row of `runs`, but for its files."""
     sources = [
-        {"path": storable(source.path), "location": location, "kind": source.kind, **source.fingerprint()._asdict()}
-        for source, location in zip(plan.sources, rules.locations(plan), strict=True)
+        {"path": source.path, "location": source.location, "kind": source.kind, **source.fingerprint()._asdict()}
+        for source in plan.sources
     ]
     return {
         "run": plan.name,

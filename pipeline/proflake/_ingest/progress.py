@@ -1,6 +1,5 @@
 """A progress bar that appears only on a terminal, and only once the work has proved long."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +11,14 @@ from proflake._read.source import Source
 _PATIENCE_SECONDS = 1.0
 
 
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
 @contextmanager
 def progress(label: str, total: int | None, **style: Any) -> Iterator[Callable[[int], None]]:
     """Gives the function to call with each further amount done."""
-    due = time.monotonic() + _PATIENCE_SECONDS if sys.stderr and sys.stderr.isatty() else float("inf")
+    due = time.monotonic() + _PATIENCE_SECONDS if _on_terminal() else float("inf")
     bar, done = None, 0
 
     def advance(amount: int) -> None:
@@ -38,8 +41,8 @@ def progress(label: str, total: int | None, **style: Any) -> Iterator[Callable[[
 @contextmanager
 def reading(sources: Sequence[Source]) -> Iterator[None]:
     """Follow the bytes that this process reads of some files."""
-    sizes = [os.path.getsize(source.path) if os.path.isfile(source.path) else 0 for source in sources]
-    with progress("reading", sum(sizes) if all(sizes) else None, unit="B", unit_scale=True) as advance:
+    total = sum(source.stored_bytes() for source in sources) if _on_terminal() else None
+    with progress("reading", total, unit="B", unit_scale=True) as advance:
         for source in sources:
             source.on_read = advance
         try:

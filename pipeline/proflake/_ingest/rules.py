@@ -47,8 +47,9 @@ def decide(store: Store, job: Job, stored: Sequence[Record]) -> Outcome | Write:
     """`stored` has the records under the job's name and aliases. Inputs are read only if there are any."""
     plan = job.plan
     own = next((record for record in stored if record.key == layout.name_key(plan.name)), None)
+    locations = [source.location for source in plan.sources] if stored else []
     for record in stored:
-        by_location = not job.named and _locations(record) == locations(plan)
+        by_location = not job.named and locations == [source["location"] for source in record.sources]
         if record.damaged or not (record is own or by_location) or (change := _change(plan, record)) == "other":
             continue
         has_asked_tags = job.asked_tags.items() <= record.tags.items()
@@ -90,17 +91,3 @@ def _is_broken(store: Store, record: Record) -> bool:
     from proflake._lake.maintenance import run_problems
 
     return bool(run_problems(store, record))
-
-
-def locations(plan: RunPlan) -> list[str]:
-    """Standard input has none that would tell one run from another, but then the bytes do."""
-    return [storable(source.location) for source in plan.sources]
-
-
-def _locations(record: Record) -> list[str]:
-    return [source["location"] for source in record.sources]
-
-
-def storable(text: str) -> str:
-    """Parquet's text is UTF-8, which a file's name need not be."""
-    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -8,7 +8,7 @@ import pyarrow as pa
 from proflake import _flatten
 from proflake._errors import InputError
 from proflake._flatten.output import MemorySink
-from proflake._ingest.batch import warn, with_storable_names
+from proflake._ingest.batch import warn
 from proflake._ingest.one_run import row_of, stage
 from proflake._ingest.progress import reading
 from proflake._lake import layout, records
@@ -54,4 +54,4 @@ def _plans(paths: Sequence[str], options: InputOptions) -> list[RunPlan]:
         raise InputError(*found.failed[0])
     if not found.plans:
         raise InputError(", ".join(paths), "not a lake, and it holds no profile")
-    return [with_storable_names(plan) for plan in found.plans]
+    return found.plans

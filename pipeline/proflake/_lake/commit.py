@@ -6,6 +6,7 @@ will. What is left when that is not certain, `vacuum` removes later.
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -26,7 +27,7 @@ def commit(store: Store, staging: str, row: dict[str, Any], displaced: Record | 
         try:
             _publish_in_time(store, files)
         except BaseException:
-            _discard(store, list(files))
+            _discard(store, files)
             raise
         try:
             store.swap(layout.record_path(key), staged_record, displaced.version if displaced else None)
@@ -34,7 +35,7 @@ def commit(store: Store, staging: str, row: dict[str, Any], displaced: Record | 
             current = records.read(store, key)
             if not current or current.run_id != row["run_id"]:
                 if not isinstance(error, UnansweredError):
-                    _discard(store, list(files))
+                    _discard(store, files)
                 raise
         _settle(store, displaced)
 
@@ -73,6 +74,6 @@ def _settle(store: Store, displaced: Record | None) -> None:
         _discard(store, [file["path"] for file in displaced.files])
 
 
-def _discard(store: Store, paths: list[str]) -> None:
+def _discard(store: Store, paths: Iterable[str]) -> None:
     with suppress(OSError):
         store.delete(paths)

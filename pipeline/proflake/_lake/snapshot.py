@@ -10,7 +10,9 @@ from proflake._lake.storage import explained
 
 
 class LakeReader:
-    def __init__(self, lake: str) -> None:
+    def __init__(self, lake: str | os.PathLike[str], keys: Collection[str] | None = None) -> None:
+        """With `keys`, the lake seems to have only the records that have those."""
+        self._keys = keys
         self._store = layout.open_lake(lake)
         self.root = self._store.url.rstrip("/") + "/"
         self.filesystem = self._store.filesystem()
@@ -21,10 +23,10 @@ class LakeReader:
 
     def records(self, run: str | None = None) -> dict[str, str]:
         """The key of every record, or of one run's, with a value that changes when the record does."""
+        keys = self._keys if run is None else [layout.name_key(run)]
         with explained(self._store, "read"):
-            if run is not None:
-                entry = self._store.stat(layout.record_path(key := layout.name_key(run)))
-                return {key: entry.version} if entry else {}
+            if keys is not None:
+                return {key: entry.version for key in keys if (entry := self._store.stat(layout.record_path(key)))}
             entries = self._store.list("runs").items()
         return {name.removesuffix(".parquet"): e.version for name, e in entries if layout.RECORD_NAME.fullmatch(name)}
 

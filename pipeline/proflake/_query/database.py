@@ -24,7 +24,7 @@ class Database:
         self._run: str | None = None
         self._versions: dict[str, str] = {}
         self._created = {"runs"}
-        self._outdated = False
+        self._outdated = True
 
     def refresh(self, run: str | None) -> None:
         """Hold the lake's records as they are now, or one run's alone. Only those that changed are read."""

@@ -1,0 +1,136 @@
+"""Ingesting and querying on Apache Spark's executors, with the same pipeline and the same SQL as on one machine.
+
+Needs `pip install 'proflake[spark]'`. Every executor needs proflake too, and must reach the lake and the inputs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+import pyarrow as pa
+
+from proflake._errors import LakeError, QueryError, UsageError
+from proflake._ingest.batch import ingest_with
+from proflake._ingest.one_run import Result
+from proflake._ingest.outcome import Outcome
+from proflake._ingest.rules import Job
+from proflake._ingest.workers import ingest_in_workers
+from proflake._lake.layout import name_key
+from proflake._lake.records import Records
+from proflake._lake.snapshot import LakeReader
+from proflake._lake.storage import Store
+from proflake._query.session import Parameters, Session
+from proflake._read.plan import InputOptions, Path, path_list
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+__all__ = ["ingest", "sql"]
+
+_T = TypeVar("_T")
+_MOST_RUNS_PER_TASK = 50
+_TASKS_PER_CORE = 2
+_ROWS_PER_BATCH = 10_000
+# Spark has no unsigned integers. These are the types that it gives them when it reads Parquet.
+_SIGNED = {pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64(), pa.uint64(): pa.decimal128(20)}
+
+
+def ingest(
+    spark: SparkSession,
+    lake: Path,
+    paths: Path | Iterable[Path],
+    *,
+    run: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    replace: bool = False,
+    op_log: Path | None = None,
+    checkpoint_path: Path | None = None,
+    kind: str | None = None,
+) -> list[Outcome]:
+    """As `proflake.ingest`. The driver finds the runs, and the executors read and commit them."""
+    options = InputOptions.of(op_log, checkpoint_path, kind)
+    return ingest_with(partial(_run_on_executors, spark), lake, path_list(paths), options, run, tags, replace)
+
+
+def sql(
+    spark: SparkSession, lake: Path, query: str, params: Parameters = None, *, runs: Iterable[str] | None = None
+) -> DataFrame:
+    """Run a DuckDB query on shards of a lake's runs, or of the named ones, and give all the rows as a DataFrame.
+
+    Each shard is a lake of some whole runs, so the query must treat runs apart: group and partition by `run`, and
+    leave any ordering, limit or total across runs to Spark.
+    """
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    reader = LakeReader(lake)
+    keys = sorted(reader.records())
+    if runs is not None:
+        wanted = {name_key(run): run for run in ([runs] if isinstance(runs, str) else runs)}
+        if unknown := wanted.keys() - set(keys):
+            raise LakeError(f"{reader.root}: has no run named {wanted[min(unknown)]!r}")
+        keys = sorted(wanted)
+    answer = partial(_answer, reader.root, query, params)
+    # On no runs at all, which gives the columns, and finds a mistake in the query before any task does.
+    schema = answer([]).schema
+    shards = _shards(spark, keys)
+
+    def answer_shards(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for shard in batch["id"].to_pylist():
+                yield from answer(shards[shard]).cast(schema).to_batches(_ROWS_PER_BATCH)
+
+    tasks = spark.range(len(shards), numPartitions=max(len(shards), 1))
+    return tasks.mapInArrow(answer_shards, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+
+
+def _shards(spark: SparkSession, items: Sequence[_T]) -> list[Sequence[_T]]:
+    """Enough to keep every core busy, and small enough that losing one costs little."""
+    tasks = _TASKS_PER_CORE * spark.sparkContext.defaultParallelism
+    size = min(math.ceil(len(items) / tasks), _MOST_RUNS_PER_TASK) or 1
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _run_on_executors(spark: SparkSession, store: Store, records: Records, jobs: Sequence[Job]) -> list[Result]:
+    if any(source.is_pipe for job in jobs for source in job.plan.sources):
+        raise UsageError("Spark's executors cannot read standard input or a pipe")
+    shards = _shards(spark, jobs)
+    tasks = spark.sparkContext.parallelize(shards, max(len(shards), 1))
+    results: list[Result] = tasks.flatMap(partial(_ingest_shard, store.url)).collect()
+    for outcome, _ in results:
+        # A task that is run again finds the runs that it committed before its executor was lost.
+        before = records.get(name_key(outcome.run or ""))
+        if outcome.status == "unchanged" and (not before or before.run_id != outcome.run_id):
+            outcome.status = "replaced" if before else "added"
+    return results
+
+
+def _ingest_shard(lake: str, jobs: Sequence[Job]) -> list[Result]:
+    """In a worker process: if an input killed the task's own, Spark would retry it and then give up the whole job."""
+    results = dict(ingest_in_workers(lake, jobs, 1))
+    return [results[index] for index in range(len(jobs))]
+
+
+def _answer(lake: str, query: str, params: Parameters, keys: Sequence[str]) -> pa.Table:
+    with closing(Session(LakeReader(lake, keys))) as session:
+
+        def fetch() -> pa.Table:
+            if (relation := session.relation(query, params)) is None:
+                raise QueryError("the query gives no rows to make a DataFrame of")
+            return relation.to_arrow_table()
+
+        rows = session.consistently(fetch)
+    return rows.cast(pa.schema([field.with_type(_for_spark(field.type)) for field in rows.schema]))
+
+
+def _for_spark(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_map(kind):
+        return pa.map_(_for_spark(kind.key_type), _for_spark(kind.item_type))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(_for_spark(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_for_spark(field.type)) for field in kind])
+    return kind.value_type if pa.types.is_dictionary(kind) else _SIGNED.get(kind, kind)
