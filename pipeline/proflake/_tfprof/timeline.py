@@ -61,6 +61,7 @@ def _executions(request: Request) -> Iterator[_Event]:
     boxes = request.ask("FROM _tfprof_boxes($run, $o) ORDER BY pid, start_micros")
     lane_ends: dict[int, list[int]] = {}
     for box in boxes:
+        box.update((name, int(box[name])) for name in ("start_micros", "micros") if box[name].is_integer())
         if box["pid"] not in lane_ends:
             role = "execution" if "stream" in box["device"] else "scheduling"
             yield _process(box["pid"], f"Op {role} threads: {box['device']}")
