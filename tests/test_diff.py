@@ -4,9 +4,9 @@ import random
 from pathlib import Path
 
 import pytest
-from builders import node, profile, rows, save
 
 import proflake
+from builders import node, profile, rows, save
 
 TRAINABLE = ["_trainable_variables"]
 STEP = {"net/conv/Conv2D": 600, "net/dense/MatMul": 300, "net/relu/Relu": 90, "misc/Shape": 10}

@@ -8,7 +8,7 @@ CREATE VIEW _costed_nodes AS
 WITH variables AS (
     SELECT run, node_id, name, shape, '_trainable_variables' IN op_types AS is_marked
     FROM nodes
-    WHERE is_marked OR coalesce(true_op, op) IN ('Variable', 'VariableV2', 'VarHandleOp')
+    WHERE is_marked OR true_op IN ('Variable', 'VariableV2', 'VarHandleOp')
 ),
 trained AS (
     SELECT v.run, v.node_id, CASE WHEN list_min(v.shape) >= 0 THEN list_product(v.shape) END AS parameters
@@ -16,7 +16,7 @@ trained AS (
     LEFT JOIN variables served ON served.run = v.run AND served.name = _parent_scope(v.name)
     QUALIFY if(bool_or(v.is_marked) OVER (PARTITION BY v.run), v.is_marked, served.name IS NULL)
 )
-SELECT run, node_id, name, coalesce(true_op, op) AS op, scope_position, code_position, parameters
+SELECT run, node_id, name, coalesce(true_op, 'Unknown') AS op, scope_position, code_position, parameters
 FROM nodes
 LEFT JOIN trained USING (run, node_id);
 

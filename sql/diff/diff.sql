@@ -43,7 +43,9 @@ marked AS (
 )
 SELECT
     level, name, status,
-    CASE WHEN is_news THEN row_number() OVER (PARTITION BY level, is_news ORDER BY weight DESC, name) END AS rank,
+    CASE WHEN is_news THEN row_number() OVER (
+        PARTITION BY level, is_news ORDER BY verdict IS DISTINCT FROM 'regression', weight DESC, name
+    ) END AS rank,
     b.micros AS base_micros, n.micros AS new_micros,
     100 * (n.micros - b.micros) / nullif(b.micros, 0) AS change_percent,
     b.bytes::BIGINT AS base_bytes, n.bytes::BIGINT AS new_bytes,

@@ -31,6 +31,14 @@ def add_commands(commands: Commands) -> None:
     )
     flags.add_format(parser, "text", "json")
 
+    summary = "write a run as one HTML page that works offline"
+    example = "proflake report lake --run pr-17 --base 'main/*' --output report.html"
+    parser = flags.add_command(commands, "report", _report, summary, example)
+    flags.add_source(parser)
+    parser.add_argument("--run", metavar="NAME", help="may be left out when there is one run")
+    parser.add_argument("--base", metavar="NAME", help="a run, or a glob over runs, to show the changes from")
+    parser.add_argument("--output", metavar="FILE", required=True, help="the page to write")
+
 
 def percentage(text: str) -> float:
     return float(text.removesuffix("%"))
@@ -57,3 +65,13 @@ def _diff(args: argparse.Namespace) -> int:
     for reason in result.reasons:
         flags.tell(reason)
     return _STATUS[result.verdict]
+
+
+def _report(args: argparse.Namespace) -> None:
+    from proflake._analysis.report import report
+    from proflake._files import replacing
+
+    with flags.open_source(args) as lake:
+        page = report(lake._session, args.run, args.base)
+    with replacing(args.output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
+        file.write(page)

@@ -1,0 +1,4 @@
+SELECT checker, report
+FROM tfprof_advice($run)
+WHERE report <> ''
+ORDER BY checker, position;
