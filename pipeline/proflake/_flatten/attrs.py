@@ -1,14 +1,13 @@
 """Attribute values as typed columns."""
 
-import json
 from typing import Any
 
 import pyarrow as pa
-from google.protobuf.message import DecodeError
 
-from proflake._errors import MalformedError
+from proflake._flatten.details import as_json
 from proflake._read import protos
 from proflake._read.arrays import Ints, map_entries, merged
+from proflake._read.messages import parse
 from proflake._schema.graph import ATTR_VALUE
 
 _MAX_TENSOR_BYTES = 1024
@@ -33,10 +32,7 @@ def dims(shape: Any) -> list[int] | None:
 
 
 def _columns(data: bytes) -> dict[str, Any]:
-    try:
-        value = protos.message("values.AttrValue").FromString(data)
-    except DecodeError:
-        raise MalformedError("an attribute's value is damaged, or nested more than 100 deep") from None
+    value = parse("values.AttrValue", data)
     kind = value.WhichOneof("value")
     columns: dict[str, Any] = {"kind": kind}
     held, prefix = (value.list, "list_") if kind == "list" else (value, "")
@@ -51,7 +47,8 @@ def _columns(data: bytes) -> dict[str, Any]:
         columns["shape"] = dims(value.tensor.tensor_shape)
         columns["tensor_bytes"] = _content_bytes(value.tensor)
     if not whole:
-        columns["json"] = _json(value)
+        drop_bulk(value)
+        columns["json"] = as_json(value)
     return columns
 
 
@@ -80,14 +77,8 @@ def _content_bytes(tensor: Any) -> int:
     return int(tensor.ByteSize() - header.ByteSize())
 
 
-def _json(value: Any) -> str:
-    from google.protobuf import json_format
-
-    _drop_bulk(value)
-    return json.dumps(json_format.MessageToDict(value, preserving_proto_field_name=True), sort_keys=True)
-
-
-def _drop_bulk(value: Any) -> None:
+def drop_bulk(value: Any) -> None:
+    """Leave only the type and shape of an AttrValue's large tensors."""
     for tensor in (value.tensor, *value.list.tensor):
         if _content_bytes(tensor) > _MAX_TENSOR_BYTES:
             for field, _ in tensor.ListFields():
@@ -95,4 +86,4 @@ def _drop_bulk(value: Any) -> None:
                     tensor.ClearField(field.name)
     for func in (value.func, *value.list.func):
         for nested in func.attr.values():
-            _drop_bulk(nested)
+            drop_bulk(nested)

@@ -1,0 +1,150 @@
+"""The output shape of common ops, for graphs that were saved without `_output_shapes`."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from proflake._read import protos
+
+Shape = list[int] | None
+"""None for an unknown rank, and -1 for an unknown size."""
+
+
+class Operands(NamedTuple):
+    node: Any
+    shapes: list[list[int]]
+    """Of the leading inputs whose rank is known."""
+    constant: Callable[[int], list[int]]
+    """The values of an input that is an integer constant."""
+
+    def attr(self, *names: str) -> Any:
+        """The first of these attributes that the node has; else one that holds only defaults."""
+        present = (self.node.attr[name] for name in names if name in self.node.attr)
+        return next(present, protos.message("values.AttrValue")())
+
+
+def inferred(node: Any, shapes: list[Shape], constant: Callable[[int], list[int]]) -> Shape:
+    """The shape of the node's first output, if a rule gives it."""
+    known = shapes[: shapes.index(None)] if None in shapes else shapes
+    try:
+        result = _rule(node.op)(Operands(node, [shape for shape in known if shape is not None], constant))
+    except (LookupError, ValueError, ZeroDivisionError):
+        return None
+    return [size if 0 <= size < 2**63 else -1 for size in result]
+
+
+def _broadcast(*shapes: list[int]) -> list[int]:
+    rank = max(map(len, shapes))
+    padded = zip(*([1] * (rank - len(shape)) + shape for shape in shapes), strict=True)
+    return [max((size for size in sizes if size != 1), default=1) for sizes in padded]
+
+
+def _matmul(op: Operands) -> list[int]:
+    a, b = op.shapes
+    rows = a[-1 if op.attr("transpose_a", "adj_x").b else -2]
+    return [*_broadcast(a[:-2], b[:-2]), rows, b[-2 if op.attr("transpose_b", "adj_y").b else -1]]
+
+
+def _einsum(op: Operands) -> list[int]:
+    terms, result = op.attr("equation").s.decode().replace("...", ".").split("->")
+    sizes: dict[str, list[int]] = {}
+    for term, shape in zip(terms.split(","), op.shapes, strict=True):
+        for letter in term:
+            width = len(shape) - len(term) + 1 if letter == "." else 1
+            sizes[letter], shape = _broadcast(sizes.get(letter, []), shape[:width]), shape[width:]
+            term = term[1:]
+    return [size for letter in result for size in sizes[letter]]
+
+
+def _window(op: Operands) -> list[int]:
+    """Convolution and pooling."""
+    image, padding = op.shapes[0], op.attr("padding").s
+    channel = 1 if op.attr("data_format").s.startswith(b"NC") else len(image) - 1
+    spatial = [axis for axis in range(1, len(image)) if axis != channel]
+    result, dilations = list(image), op.attr("dilations").list.i or [1] * len(image)
+    if "Pool" in op.node.op:
+        window = [op.attr("ksize").list.i[axis] for axis in spatial]
+    else:
+        *window, inward, outward = op.shapes[1]
+        result[channel] = _product([inward, outward]) if "Depthwise" in op.node.op else outward
+    for axis, width in zip(spatial, window, strict=True):
+        padded = image[axis] + sum(op.attr("explicit_paddings").list.i[2 * axis : 2 * axis + 2])
+        places = padded - (0 if padding == b"SAME" else (width - 1) * dilations[axis])
+        result[axis] = -(-places // op.attr("strides").list.i[axis]) if min(image[axis], width) >= 0 else -1
+    return result
+
+
+def _product(sizes: list[int]) -> int:
+    return -1 if -1 in sizes else math.prod(sizes)
+
+
+def _reshape(op: Operands) -> list[int]:
+    sizes = op.constant(1)
+    total = _product(op.shapes[0]) if op.shapes else -1
+    return [total // -math.prod(sizes) if size == -1 and total >= 0 else size for size in sizes]
+
+
+def _reduce(op: Operands) -> list[int]:
+    axes, keep = {axis % len(op.shapes[0]) for axis in op.constant(1)}, op.attr("keep_dims").b
+    return [1 if axis in axes else size for axis, size in enumerate(op.shapes[0]) if keep or axis not in axes]
+
+
+def _concat(op: Operands) -> list[int]:
+    count = op.attr("N").i
+    result, axis = list(op.shapes[count - 1]), op.constant(count)[0]
+    sizes = [shape[axis] for shape in op.shapes[:count]]
+    result[axis] = -1 if -1 in sizes else sum(sizes)
+    return result
+
+
+def _expand(op: Operands) -> list[int]:
+    axis = op.constant(1)[0] % (len(op.shapes[0]) + 1)
+    return [*op.shapes[0][:axis], 1, *op.shapes[0][axis:]]
+
+
+def _squeeze(op: Operands) -> list[int]:
+    shape = op.shapes[0]
+    axes = {axis % len(shape) for axis in op.attr("squeeze_dims").list.i}
+    if not axes and -1 in shape:
+        raise ValueError("the rank depends on an unknown size")
+    return [size for axis, size in enumerate(shape) if (axis not in axes if axes else size != 1)]
+
+
+def _pad(op: Operands) -> list[int]:
+    pads = op.constant(1)
+    return [size + sum(pads[2 * axis : 2 * axis + 2]) if size >= 0 else -1 for axis, size in enumerate(op.shapes[0])]
+
+
+_RULES: dict[str, Callable[[Operands], list[int]]] = {
+    "(Ref)?(Identity|Enter|Exit|Switch|NextIteration)|Snapshot|StopGradient|ReadVariableOp|Cast|(Zeros|Ones)Like"
+    "|Assign(Add|Sub)?|AddN|BiasAdd(V1)?|FusedBatchNorm(Grad)?(V.)?|LRN|(Log)?Softmax|MaxPool(3D)?Grad"
+    "|(Relu6?|LeakyRelu|Elu|Selu|Softplus|Softsign|Sigmoid|Tanh|Sqrt|Rsqrt|Reciprocal)(Grad)?"
+    "|Abs|Neg|Square|Exp|Log|Log1p|Erf|Erfc|Sin|Cos|Sign|Floor|Ceil|Round": lambda op: op.shapes[0],
+    "Add(V2)?|Sub|Mul|(Real|Floor)?Div|(Div|Mul)NoNan|Pow|Maximum|Minimum|SquaredDifference"
+    "|(Greater|Less|Not)?Equal|Greater|Less": lambda op: _broadcast(op.shapes[0], op.shapes[1]),
+    "(Batch|Sparse)?MatMul(V.)?": _matmul,
+    "Einsum": _einsum,
+    "Conv[23]D|DepthwiseConv2dNative|(Avg|Max)Pool(3D)?": _window,
+    "Conv2DBackpropInput|Conv3DBackpropInputV2|DepthwiseConv2dNativeBackpropInput|AvgPool(3D)?Grad"
+    "|Fill|RandomUniform|RandomStandardNormal|TruncatedNormal": lambda op: op.constant(0),
+    "Conv2DBackpropFilter|Conv3DBackpropFilterV2|DepthwiseConv2dNativeBackpropFilter": lambda op: op.constant(1),
+    "Sum|Mean|Prod|Max|Min|ArgMax|ArgMin": _reduce,
+    "Reshape": _reshape,
+    "Transpose": lambda op: [op.shapes[0][axis] for axis in op.constant(1)],
+    "ConcatV2": _concat,
+    "ExpandDims": _expand,
+    "Squeeze": _squeeze,
+    "Pad(V2)?|MirrorPad": _pad,
+    "L2Loss": lambda _: [],
+}
+
+
+@cache
+def _rule(op: str) -> Callable[[Operands], list[int]]:
+    return next((rule for pattern, rule in _RULES.items() if re.fullmatch(pattern, op)), _no_rule)
+
+
+def _no_rule(op: Operands) -> list[int]:
+    raise LookupError(op.node.op)
