@@ -20,6 +20,8 @@ from proflake._schema import TABLES
 if TYPE_CHECKING:
     import duckdb
 
+    from proflake._analysis.diff import Diff
+
 
 class Lake:
     """A lake, or some inputs, ready for queries. Get one from `proflake.open`."""
@@ -70,6 +72,18 @@ class Lake:
         from proflake._tfprof import proto, reports
 
         return proto.advice(reports.advise(self._session, options, run, output))
+
+    def diff(self, base: str, new: str, *, fail_above: float | None = None) -> Diff:
+        """What changed from one run, or glob of runs, to another; with `fail_above` (in percent), the gate's verdict."""
+        from proflake._analysis.diff import diff
+
+        return diff(self._session, base, new, fail_above)
+
+    def report(self, *, run: str | None = None, base: str | None = None) -> str:
+        """A run as one self-contained HTML page; with `base`, also what changed since."""
+        from proflake._analysis.report import report
+
+        return report(self._session, run, base)
 
     def export_sql(self) -> str:
         """A script that creates every table, view and macro in any DuckDB client."""

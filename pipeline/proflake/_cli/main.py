@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import gc
 import os
 import sys
 import warnings
@@ -78,6 +79,10 @@ def run() -> NoReturn:
     if "--spark" not in " ".join(sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Fresh pages are dear. Once glibc has freed one block this large, it keeps freed memory for the next piece.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    bytes(30 << 20)
+    gc.set_threshold(200_000)
     status = main(sys.argv[1:])
     # Freeing every object one by one takes as long as a small query.
     atexit._run_exitfuncs()

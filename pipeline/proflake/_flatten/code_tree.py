@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._flatten.stacks import Stacks
-from proflake._flatten.trees import MAX_NAME_DEPTH, ROOT, Tree, tree_rows
+from proflake._flatten.trees import MAX_NAME_DEPTH, Tree, rooted, tree_rows
 from proflake._read.arrays import Ints, ints
 
 
@@ -28,28 +28,28 @@ def code_tree(names: Sequence[str], name_order: Ints, node_ids: Ints, stacks: St
     frame_names = _frame_names(stacks.distinct.values).dictionary_encode()
     name_of_frame, frame_count = ints(frame_names.indices), len(stacks.distinct.values)
 
-    # Merge the paths one level at a time. A vertex is known by its depth and the first path through it.
+    # Merge the paths one level at a time. Vertices are numbered by level, then by parent, then by first path.
     vertex_of_path = np.zeros(len(stack), np.int64)
-    parents, first_paths, name_ids, depths = [0], [0], [0], [0]
+    levels, count = [np.zeros((3, 1), np.int64)], 1
     for level in range(lengths.max()):
         paths = np.flatnonzero(lengths > level)
-        name_id = name_of_frame[starts[paths] + level + is_gradient[paths] * frame_count]
-        _, first, which = np.unique(
-            vertex_of_path[paths] * len(frame_names.dictionary) + name_id, return_index=True, return_inverse=True
-        )
-        parents += vertex_of_path[paths[first]].tolist()
-        vertex_of_path[paths] = len(depths) + which
-        first_paths += paths[first].tolist()
-        name_ids += name_id[first].tolist()
-        depths += [level + 1] * len(first)
+        parent, name_id = vertex_of_path[paths], name_of_frame[starts[paths] + level + is_gradient[paths] * frame_count]
+        _, first, which = np.unique(parent * 2 * frame_count + name_id, return_index=True, return_inverse=True)
+        order = np.lexsort((first, parent[first]))
+        levels.append(np.stack([parent, paths, name_id])[:, first[order]])
+        vertex_of_path[paths] = count + np.argsort(order)[which]
+        count += len(first)
+    parents, first_paths, name_ids = np.concatenate(levels, axis=1)
+    widths = [level.shape[1] for level in levels]
 
-    order = _pre_order(parents, first_paths)
-    tree_names = pa.concat_arrays([pa.array([ROOT]), frame_names.dictionary.take(np.array(name_ids)[order[1:]])])
+    position = _pre_order_positions(parents, widths)
+    order = np.argsort(position)
+    depths = np.repeat(np.arange(len(widths)), widths)
+    rows = tree_rows("code", rooted(frame_names.dictionary.take(name_ids[order[1:]])), depths[order])
     owner_of_path = owners[np.unique(path_of_member, return_index=True)[1]]
-    frame_node_ids = pa.array(node_ids[owner_of_path[np.array(first_paths)[order]]], mask=order == 0)
+    frame_node_ids = pa.array(node_ids[owner_of_path[first_paths[order]]], mask=order == 0)
     of_node = np.full(len(names), -1)
-    of_node[members] = np.argsort(order)[vertex_of_path[path_of_member]]
-    rows = tree_rows("code", tree_names, np.array(depths)[order].tolist())
+    of_node[members] = position[vertex_of_path[path_of_member]]
     return Tree(rows.append_column("frame_node_id", frame_node_ids), of_node)
 
 
@@ -93,13 +93,13 @@ def _shortened(function: str) -> str:
     return function if len(encoded) < 20 else encoded[:17].decode(errors="ignore") + "..."
 
 
-def _pre_order(parents: list[int], ranks: list[int]) -> Ints:
-    """The vertices in pre-order from vertex 0, siblings by ascending rank."""
-    children: list[list[int]] = [[] for _ in parents]
-    for vertex in sorted(range(1, len(parents)), key=ranks.__getitem__, reverse=True):
-        children[parents[vertex]].append(vertex)
-    order, pending = [], [0]
-    while pending:
-        order.append(pending.pop())
-        pending += children[order[-1]]
-    return np.array(order)
+def _pre_order_positions(parents: Ints, widths: list[int]) -> Ints:
+    """For vertices that are numbered level by level, with siblings together and in order."""
+    levels = np.split(np.arange(len(parents)), np.cumsum(widths)[:-1])[1:]
+    sizes, position = np.ones_like(parents), np.zeros_like(parents)
+    for level in reversed(levels):
+        np.add.at(sizes, parents[level], sizes[level])
+    for level in levels:
+        parent, before = parents[level], np.cumsum(sizes[level]) - sizes[level]
+        position[level] = position[parent] + 1 + before - before[np.searchsorted(parent, parent)]
+    return position

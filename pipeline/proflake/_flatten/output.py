@@ -37,9 +37,13 @@ def conformed(table: str, rows: pa.Table, run: str, run_id: str) -> pa.Table:
     columns = {}
     for name, kind in zip(schema.names, schema.types, strict=True):
         column = given.pop(name) if name in given else pa.nulls(len(rows), kind)
-        columns[name] = column if pa.types.is_dictionary(column.type) else column.cast(kind)
+        columns[name] = column if column.type == kind or _is_encoded(column.type) else column.cast(kind)
     assert not given, f"{table} has no column {list(given)}"
     return pa.table(columns)
+
+
+def _is_encoded(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind.value_type if pa.types.is_list(kind) else kind))
 
 
 class MemorySink:

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._flatten.attrs import attr_rows
+from proflake._flatten.checkpoint import add_checkpoint
 from proflake._flatten.graph import Graph, emit_graph, require_nodes
 from proflake._flatten.op_log import add_op_logs
 from proflake._flatten.output import Facts, Sink
@@ -28,8 +29,10 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         # A repeated key replaces a node whose rows are already out. Only joined files have that: start again.
         sink.clear()
         nodes, rest, execs = _stream(source, sink, kept)
+    # Ids follow the graph's order, in which neighbours are alike and so compress well.
+    nodes = nodes.take(np.argsort(ints(nodes.field("node_id"))))
 
-    steps = np.unique(ints(rest.field("steps").values)).tolist()
+    steps = sorted(set(rest.field("steps").values.to_pylist()))
     if unlisted := execs.steps.difference(steps):
         raise MalformedError(f"a node ran in step {min(unlisted)}, which the list of steps lacks; is it truncated?")
     strings = string_table(rest.field("id_to_string").values)
@@ -40,7 +43,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     graph = _graph(nodes)
     graph.stacks = decode_stacks(merged(nodes.field("trace")), strings)
     graph.has_trace = any(rest.field("has_trace").to_pylist())
-    warnings = add_op_logs(graph, plan, sink)
+    warnings = add_op_logs(graph, plan, sink) + add_checkpoint(graph, plan)
     emit_graph(graph, sink)
     return Facts(
         steps=steps,

@@ -26,15 +26,22 @@ class ExecFlattener:
         keys = {"node_id": node_ids[rows], "step": ints(steps)}
         cpu = self._add_events(keys, execs.field("cpu_execs"), "host", "op")
         accelerator = self._add_events(keys, execs.field("accelerator_execs"), "device", "kernel")
-        stored = {name: execs.field(name) for name in ("run_count", "all_start_micros", "latest_end_micros", "devices")}
+        stored = {name: ints(execs.field(name)) for name in ("run_count", "all_start_micros", "latest_end_micros")}
         times = {"exec_micros": cpu + accelerator, "cpu_exec_micros": cpu, "accelerator_exec_micros": accelerator}
-        self._sink.add("execs", pa.table(keys | stored | times))
+        devices = execs.field("devices")
+        devices = pa.ListArray.from_arrays(devices.offsets, devices.values.dictionary_encode())
+        self._add("execs", keys | stored | times | {"devices": devices}, "all_start_micros")
 
         rows, records = items(execs.field("memory_execs"))
         derived = {"position": positions(rows), "output_memory": as_map(records.field("output_memory"))}
-        self._sink.add("memory", pa.table(_at(keys, rows) | _fields(records) | derived))
+        self._add("memory", _at(keys, rows) | _fields(records) | derived, "memory_micros")
         rows, records = items(execs.field("allocations"))
         self._sink.add("allocations", pa.table(_at(keys, rows) | _fields(records)))
+
+    def _add(self, table: str, columns: dict[str, pa.Array], time: str) -> None:
+        """In order of time, where Parquet needs half the bytes for it that it does in a map's order."""
+        rows = pa.table(columns)
+        self._sink.add(table, rows.take(np.argsort(ints(rows[time]))))
 
     def _add_events(self, keys: dict[str, Ints], by_device: pa.ListArray, side: str, category: str) -> Ints:
         """Returns each exec's total time."""
@@ -46,6 +53,8 @@ class ExecFlattener:
         if (ints(pairs.value_lengths()) != 2).any():
             raise MalformedError("an execution time is not a pair of start and duration")
         starts, durations = ints(pairs.flatten()).reshape(-1, 2).T
+        order = np.argsort(starts, kind="stable")
+        starts, durations, device_of_event = starts[order], durations[order], device_of_event[order]
         rows = exec_of_device[device_of_event]
         columns = {
             "event_id": np.arange(self._event_count, self._event_count + count),

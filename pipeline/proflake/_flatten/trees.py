@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
-from proflake._read.arrays import Ints, constant, offsets_of
+from proflake._read.arrays import Ints, constant, ints, offsets_of, positions
 
-ROOT = "_TFProfRoot"
 MAX_NAME_DEPTH = 1000
 
 
@@ -20,40 +20,38 @@ class Tree(NamedTuple):
     """Each node's position in the tree; -1 if it has none."""
 
 
-def tree_rows(tree: str, names: pa.Array | list[str], depths: Sequence[int]) -> pa.Table:
+def tree_rows(tree: str, names: pa.Array, depths: Ints) -> pa.Table:
     """The rows of `trees` for vertices given in pre-order, the root first."""
-    descendants, path = [0] * len(depths), [0]
-    for position, depth in enumerate([*depths[1:], 0], 1):
-        while len(path) > depth:
-            finished = path.pop()
-            descendants[finished] = position - finished - 1
-        path.append(position)
-    return pa.table(
-        {
-            "tree": constant(tree, len(depths)),
-            "position": np.arange(len(depths)),
-            "descendants": np.array(descendants),
-            "depth": np.array(depths),
-            "name": names,
-        }
-    )
+    # After each vertex, the subtrees from its depth up to the next vertex's end. At any one depth, subtrees end in
+    # the order in which they began.
+    position = np.arange(len(depths))
+    last = np.repeat(position, depths - np.append(depths[1:], 0) + 1)
+    ends = np.empty_like(position)
+    ends[np.argsort(depths, kind="stable")] = last[np.argsort(depths[last] - positions(last), kind="stable")]
+    columns = {"position": position, "descendants": ends - position, "depth": depths, "name": names}
+    return pa.table({"tree": constant(tree, len(depths)), **columns})
 
 
 def scope_tree(names: Sequence[str]) -> Tree:
     """Nest names at their slashes, inventing the scopes that are no node."""
-    scopes = set(names)
+    scopes = dict.fromkeys(names)
     for name in names:
-        if name.count("/") >= MAX_NAME_DEPTH:
+        if len(name) >= MAX_NAME_DEPTH and name.count("/") >= MAX_NAME_DEPTH:
             raise MalformedError(f"the name {name[:40]!r}... is more than {MAX_NAME_DEPTH} scopes deep, the limit")
         parent, slash, _ = name.rpartition("/")
         while slash and parent not in scopes:
-            scopes.add(parent)
+            scopes[parent] = None
             parent, slash, _ = parent.rpartition("/")
+    unordered = pa.array(list(scopes), pa.string())
     # Siblings sort by name, so the whole sorts by lists of parts: the slash must come before every other character.
-    ordered = sorted(scopes, key=lambda name: name.replace("\0", "\0\1").replace("/", "\0\0"))
-    position = {name: index for index, name in enumerate(ordered, 1)}
-    rows = tree_rows("scope", [ROOT, *ordered], [0, *(name.count("/") + 1 for name in ordered)])
-    return Tree(rows, np.array([position[name] for name in names], np.int64))
+    order = ints(pc.sort_indices(pc.replace_substring(pc.replace_substring(unordered, "\0", "\0\1"), "/", "\0\0")))
+    ordered = unordered.take(order)
+    rows = tree_rows("scope", rooted(ordered), np.append(0, ints(pc.count_substring(ordered, "/")) + 1))
+    return Tree(rows, np.argsort(order)[: len(names)] + 1)
+
+
+def rooted(names: pa.Array) -> pa.Array:
+    return pa.concat_arrays([pa.array(["_TFProfRoot"]), names])
 
 
 def graph_tree(names: pa.Array, name_order: Ints, consumers: Ints, sources: Ints) -> Tree:
@@ -74,5 +72,5 @@ def graph_tree(names: pa.Array, name_order: Ints, consumers: Ints, sources: Ints
             visited.append(node)
             depths.append(depth)
             pending += [(source, depth + 1) for source in reversed(inputs[offsets[node] : offsets[node + 1]])]
-    tree_names = pa.concat_arrays([pa.array([ROOT]), names.take(np.array(visited, np.int64))])
-    return Tree(tree_rows("graph", tree_names, depths), np.array(position, np.int64))
+    rows = tree_rows("graph", rooted(names.take(np.array(visited, np.int64))), np.array(depths))
+    return Tree(rows, np.array(position, np.int64))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -93,6 +94,7 @@ class Table:
         self.doc = doc
         self.columns = (RUN, RUN_ID, *columns)
 
+    @cache  # noqa: B019  (tables live as long as the process)
     def arrow(self) -> pa.Schema:
         import pyarrow as pa
 

@@ -1,0 +1,52 @@
+"""Timing whole processes side by side."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+PROFLAKE = Path(sys.executable).with_name("proflake")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak of resident memory."""
+
+
+class Command:
+    def __init__(self, *words, fresh=None):
+        """`fresh` is a folder to remove before each run."""
+        self.words, self.fresh = [str(word) for word in words], fresh
+
+    def run(self):
+        if self.fresh:
+            shutil.rmtree(self.fresh, ignore_errors=True)
+        with tempfile.TemporaryFile() as errors:
+            start = time.perf_counter()
+            process = subprocess.Popen(self.words, stdout=subprocess.DEVNULL, stderr=errors)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, process.returncode = time.perf_counter() - start, status
+            if status:
+                errors.seek(0)
+                sys.exit(f"{' '.join(self.words)} failed:\n{errors.read().decode()[-2000:]}")
+        return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def proflake(*words):
+    return Command(PROFLAKE, *words)
+
+
+def ingest(lake, *words):
+    return Command(PROFLAKE, "ingest", lake, *words, fresh=lake)
+
+
+def side_by_side(repeats, *commands):
+    """The median cost of each. They take turns, so that a slow spell of the machine falls on all."""
+    rounds = [[command.run() for command in commands] for _ in range(repeats)]
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
