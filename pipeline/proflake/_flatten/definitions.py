@@ -25,7 +25,7 @@ class Definition(NamedTuple):
         return {
             "dtype": protos.data_type_name(dtype) if dtype else None,
             "equation": _text(attrs["equation"].s) if "equation" in attrs else None,
-            "ksize": list(attrs["ksize"].list.i) if "ksize" in attrs else None,
+            "ksize": _window(attrs),
             "fused_ops": [_text(op) for op in attrs["fused_ops"].list.s] if "fused_ops" in attrs else None,
             "is_training": attrs["is_training"].b if "is_training" in attrs else None,
             "is_call": bool(functions),
@@ -93,6 +93,12 @@ def _inside_calls(scope: Scope, name: str) -> list[tuple[Scope, str]]:
             elif part and attribute.removesuffix("_branch") == part[1]:
                 places.append((body, rest[part.end() :]))
     return places
+
+
+def _window(attrs: Any) -> list[int] | None:
+    if "depth_radius" in attrs:
+        return [2 * min(abs(attrs["depth_radius"].i), 2**31) + 1]
+    return list(attrs["ksize"].list.i) if "ksize" in attrs else None
 
 
 def _text(data: bytes) -> str:

@@ -1,0 +1,172 @@
+-- What was computed, from each kind of run. A row is one op with its shapes and attributes, as in `op_calls`, and
+-- `uses` says how often which node did that in which step, so that a formula is worked out once for all steps.
+
+CREATE VIEW _recorded_calls AS
+WITH counted AS (
+    SELECT run, call_id, step, node_id, count(*) AS executions FROM node_stats WHERE call_id IS NOT NULL GROUP BY ALL
+),
+used AS (
+    SELECT run, call_id, any_value(node_id) AS node_id, list({'step': step, 'executions': executions}) AS uses
+    FROM counted
+    GROUP BY run, call_id
+)
+SELECT
+    c.* EXCLUDE (run_id, call_id, node_id, static_count),
+    coalesce(used.node_id, c.node_id) AS node_id,
+    coalesce(uses, [{'step': NULL, 'executions': static_count}]) AS uses
+FROM op_calls c
+LEFT JOIN used USING (run, call_id);
+
+-- The nodes of runs that hold neither a GraphDef nor records: a ProfileProto, an op log, a timeline.
+CREATE VIEW _static_nodes AS
+WITH ran AS (
+    SELECT run, node_id, list({'step': step, 'executions': greatest(run_count, 1)}) AS uses
+    FROM execs
+    SEMI JOIN (SELECT run FROM runs WHERE kind IN ('profile', 'timeline')) USING (run)
+    GROUP BY run, node_id
+)
+SELECT
+    run, node_id, name, output_shapes,
+    -- tfprof keeps no type for what the runtime adds, but the names of these tell it.
+    coalesce(true_op, CASE
+        WHEN starts_with(name, '_arg_') THEN '_Arg'
+        WHEN starts_with(name, '_retval_') THEN '_Retval'
+        WHEN starts_with(name, 'ConstantFolding/') THEN 'Const'
+    END) AS op,
+    steps <> [] AS is_timed,
+    if(is_timed, uses, [{'step': NULL, 'executions': 1}]) AS uses
+FROM nodes
+JOIN runs USING (run)
+LEFT JOIN ran USING (run, node_id)
+WHERE kind IN ('profile', 'timeline', 'op_log');
+
+-- A matmul or convolution that is fused with its bias and activation runs under the name of the last of them, and a
+-- ProfileProto shows the others as never run. They ran as often as that last node.
+CREATE VIEW _fused_nodes AS
+WITH links AS (
+    SELECT e.run, source_id, e.node_id, source.op AS source_op, consumer.op, consumer.uses
+    FROM edges e
+    JOIN _static_nodes source ON source.run = e.run AND source.node_id = e.source_id
+    JOIN _static_nodes consumer ON consumer.run = e.run AND consumer.node_id = e.node_id
+    WHERE source.uses IS NULL
+        AND regexp_full_match(consumer.op, 'BiasAdd|FusedBatchNorm(V\d)?|Add(V2|N)?|Mul|(Leaky)?Relu6?|Elu|Tanh|Sigmoid')
+),
+chains AS (
+    SELECT
+        a.run,
+        [a.source_id, b.source_id, c.source_id] AS members,
+        coalesce(a.uses, b.uses, c.uses) AS uses
+    FROM links a
+    LEFT JOIN links b ON b.run = a.run AND b.source_id = a.node_id
+    LEFT JOIN links c ON c.run = b.run AND c.source_id = b.node_id
+    WHERE regexp_full_match(a.source_op, 'MatMul|Conv[23]D|DepthwiseConv2dNative')
+        AND regexp_full_match(a.op, 'BiasAdd|FusedBatchNorm(V\d)?')
+)
+SELECT run, node_id, max(uses) AS uses
+FROM (SELECT run, unnest(members) AS node_id, uses FROM chains WHERE uses IS NOT NULL)
+GROUP BY run, node_id;
+
+CREATE VIEW _static_calls AS
+WITH shaped AS (
+    SELECT
+        *,
+        nullif(output_shapes[0], []) AS output_shape,
+        -- An edge has lost its slot, so it has a shape only if that makes no difference, or is as good as certain.
+        len(list_distinct(map_values(output_shapes))) = 1 OR starts_with(op, 'FusedBatchNorm') AS has_one_shape
+    FROM _static_nodes
+),
+inputs AS (
+    SELECT e.run, e.node_id, list(if(has_one_shape, output_shape, NULL) ORDER BY input_index) AS input_shapes
+    FROM edges e
+    JOIN shaped ON shaped.run = e.run AND shaped.node_id = e.source_id
+    GROUP BY e.run, e.node_id
+),
+attributes AS (
+    SELECT
+        run, node_id,
+        any_value(type) FILTER (name IN ('T', 'Tout')) AS dtype,
+        any_value(s) FILTER (name = 'equation') AS equation,
+        any_value(coalesce(list_i, [2 * least(i, 1 << 30) + 1])) FILTER (name IN ('ksize', 'depth_radius')) AS ksize,
+        any_value(list_s) FILTER (name = 'fused_ops') AS fused_ops,
+        any_value(b) FILTER (name = 'is_training') AS is_training,
+        any_value(b) FILTER (name = '_XlaMustCompile') AS is_compiled,
+        any_value(i) FILTER (name = 'N') AS data_inputs
+    FROM attrs
+    WHERE name IN ('T', 'Tout', 'equation', 'ksize', 'depth_radius', 'fused_ops', 'is_training', '_XlaMustCompile', 'N')
+    GROUP BY run, node_id
+)
+SELECT
+    run, node_id, name, op, dtype, output_shape, equation, ksize, fused_ops, is_training, is_compiled,
+    input_shapes[:coalesce(data_inputs, -1)] AS input_shapes,
+    if(is_timed, NULL, false) AS is_call,
+    coalesce(shaped.uses, fused.uses) AS uses
+FROM shaped
+LEFT JOIN _fused_nodes fused USING (run, node_id)
+LEFT JOIN inputs USING (run, node_id)
+LEFT JOIN attributes USING (run, node_id)
+WHERE coalesce(shaped.uses, fused.uses) IS NOT NULL;
+
+-- XLA states the FLOPs of each TPU instruction; those of a loop repeat its body's, so only what holds no other counts.
+-- Some versions of TensorFlow state each op's inputs, as in `(half[4,384];;int32[])`, where a resource has no entry.
+CREATE VIEW _xspace_calls AS
+WITH stated AS (
+    SELECT run, plane_index, metadata_id, max(coalesce(int64_value::DOUBLE, uint64_value)) AS stated_float_ops
+    FROM xspace_stats
+    WHERE name = 'flops' AND metadata_id IS NOT NULL
+    GROUP BY ALL
+),
+described AS (
+    SELECT
+        run, event_id,
+        any_value(str_value) FILTER (name = 'shape') AS operands,
+        trim(any_value(str_value) FILTER (name = 'equation'), '()') AS equation
+    FROM xspace_stats
+    WHERE name IN ('shape', 'equation') AND event_id IS NOT NULL
+    GROUP BY run, event_id
+),
+work AS (
+    SELECT
+        run, step, node_id, category,
+        if(category = 'op', operands, NULL) AS operands,
+        equation,
+        if(self_picos < coalesce(device_duration_picos, duration_picos), 0, 1) * stated_float_ops AS stated_float_ops,
+        sum(coalesce(num_occurrences, 1))::BIGINT AS executions
+    FROM events
+    LEFT JOIN stated USING (run, plane_index, metadata_id)
+    LEFT JOIN described USING (run, event_id)
+    WHERE plane_index IS NOT NULL AND NOT is_derived AND category IN ('op', 'kernel') AND step IS NOT NULL
+    GROUP BY ALL
+),
+-- An op and its kernels are the same work: stated figures come first, then the op, then kernels that nothing explains.
+chosen AS (
+    SELECT *, CASE WHEN stated_float_ops IS NOT NULL THEN 0 WHEN category = 'op' THEN 1 ELSE 2 END AS preference
+    FROM work
+    QUALIFY node_id IS NULL OR preference = min(preference) OVER (PARTITION BY run, step, node_id)
+),
+used AS (
+    SELECT
+        run, node_id, operands, equation, stated_float_ops, list({'step': step, 'executions': executions}) AS uses
+    FROM chosen
+    GROUP BY ALL
+)
+SELECT
+    run, node_id, name, true_op AS op, equation, stated_float_ops, uses,
+    true AS has_run_time_shapes,
+    upper(coalesce(
+        nullif(regexp_extract(operands, '[(;](b?float\w*|half|double|complex\d+)(_ref)?\[', 1), ''),
+        nullif(regexp_extract(operands, '(\w+)\[', 1), '')
+    )) AS dtype,
+    [
+        if(contains(operand, '?') OR NOT contains(operand, '['), NULL,
+            try_cast(regexp_extract(operand, '\[.*\]') AS BIGINT[]))
+        FOR operand IN string_split(operands, ';')
+    ] AS input_shapes
+FROM used
+LEFT JOIN nodes USING (run, node_id);
+
+CREATE VIEW _calls AS
+SELECT * FROM _recorded_calls
+UNION ALL BY NAME
+SELECT * FROM _static_calls
+UNION ALL BY NAME
+SELECT * FROM _xspace_calls;

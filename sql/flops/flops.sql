@@ -1,0 +1,136 @@
+-- Each call's figure and where it is from, or why it has none.
+CREATE VIEW _call_verdicts AS
+WITH judged AS (
+    SELECT c.run, c.node_id, c.name, c.op, uses, formula, lacks_attribute, is_compiled,
+        CASE
+            WHEN stated_float_ops IS NOT NULL THEN ('stated by XLA', stated_float_ops)
+            WHEN is_compiled OR formula = 'compiled' THEN NULL
+            WHEN coalesce(is_call, formula = 'call') THEN ('counted in its body', 0)
+            WHEN formula = 'call' THEN NULL
+            WHEN formula = 'none' THEN ('no arithmetic', 0)
+            WHEN is_integer THEN ('integer op', 0)
+            WHEN c.float_ops >= 0 THEN (if(has_run_time_shapes, 'run-time shapes', 'static shapes'), c.float_ops)
+            WHEN n.float_ops > 0 AND c.name = n.name AND c.op IS NOT DISTINCT FROM n.true_op THEN ('op log', n.float_ops)
+        END::STRUCT(origin VARCHAR, float_ops DOUBLE) AS verdict
+    FROM _call_float_ops c
+    LEFT JOIN nodes n USING (run, node_id)
+)
+SELECT
+    run, node_id, name, op, uses, verdict.origin, verdict.float_ops,
+    CASE
+        WHEN verdict IS NOT NULL THEN NULL
+        WHEN is_compiled OR formula = 'compiled' THEN 'its compiled function leaves no record'
+        WHEN op IS NULL THEN 'its op type is not recorded'
+        WHEN formula = 'call' THEN 'its function is not in the file'
+        WHEN formula IS NULL OR formula = 'recurrent' THEN 'no formula for its op type'
+        WHEN lacks_attribute THEN 'an attribute is not recorded'
+        ELSE 'a shape is not known'
+    END AS reason,
+    -- Whether it is of a kind that may hold most of a model's FLOPs.
+    coalesce(is_compiled, false)
+        OR coalesce(regexp_matches(formula, 'matmul|einsum|convolution|depthwise|recurrent|call|compiled'), false)
+        AS is_heavy
+FROM judged;
+
+CREATE VIEW _node_float_ops AS
+WITH executed AS (
+    SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts
+),
+summed AS (
+    SELECT
+        run, step, node_id, name, op,
+        try_cast(sum(executions) AS BIGINT) AS executions,
+        CASE WHEN count(reason) = 0 THEN sum(float_ops * executions) END AS float_ops,
+        CASE WHEN count(reason) = 0 THEN min(origin) END AS origin,
+        min(reason) AS reason,
+        bool_or(is_heavy) AS is_heavy
+    FROM executed
+    GROUP BY run, step, node_id, name, op
+),
+timed AS (
+    SELECT run, step, node_id, sum(coalesce(self_picos, duration_picos)) / 1e6 AS micros
+    FROM events
+    WHERE NOT is_derived AND category IN ('op', 'kernel')
+    GROUP BY run, step, node_id
+)
+-- Two ops that ran under one name, in different functions, share its time.
+SELECT s.*, micros * executions / sum(executions) OVER (PARTITION BY s.run, s.step, s.node_id) AS micros
+FROM summed s
+LEFT JOIN timed t ON t.run = s.run AND t.step = s.step AND t.node_id IS NOT DISTINCT FROM s.node_id;
+
+-- A total would mislead, and is NULL, if nothing was counted though something could not be, or if the heavy or unknown
+-- ops without a figure took longer than all that have one. Without timings, the heavy ops are weighed by their number.
+CREATE VIEW _step_float_ops AS
+WITH weighed AS (
+    SELECT
+        run, step,
+        sum(float_ops) AS total,
+        count(reason) AS uncounted,
+        sum(if(step IS NULL, is_heavy::INT, micros)) FILTER (float_ops > 0) AS counted_weight,
+        sum(if(step IS NULL, is_heavy::INT, micros)) FILTER (reason IS NOT NULL AND (is_heavy OR op IS NULL))
+            AS missed_weight
+    FROM _node_float_ops
+    GROUP BY run, step
+)
+SELECT
+    run, step,
+    CASE WHEN uncounted = 0 OR (total > 0 AND coalesce(missed_weight, 0) <= coalesce(counted_weight, 0))
+        THEN try_cast(total AS BIGINT)
+    END AS float_ops
+FROM weighed;
+
+CREATE VIEW flops AS
+SELECT
+    run, run_id, step, node_id, name, op, executions, try_cast(float_ops AS BIGINT) AS float_ops, origin,
+    coalesce(reason, if(float_ops >= pow(2, 63), 'it overflows 64 bits', NULL)) AS reason, micros
+FROM _node_float_ops
+JOIN runs USING (run);
+
+COMMENT ON VIEW flops IS 'Floating-point operations as executed: one row per run, step, node and op that it ran as.';
+COMMENT ON COLUMN flops.step IS 'The step''s number; NULL for the static count of a graph without timings.';
+COMMENT ON COLUMN flops.node_id IS 'The node; in a static count also the caller of a function. NULL for kernels of no node.';
+COMMENT ON COLUMN flops.name IS 'The node''s name; inside a function of a static count, `function/node`.';
+COMMENT ON COLUMN flops.op IS 'The op type that ran, such as `_FusedMatMul` where the graph has `Relu`.';
+COMMENT ON COLUMN flops.executions IS 'How often it ran in the step; in a static count, how many calls lead to it.';
+COMMENT ON COLUMN flops.float_ops IS 'The FLOPs of all those executions, a multiply-add counting 2; NULL if unknown.';
+COMMENT ON COLUMN flops.origin IS 'Where the figure is from: `run-time shapes`, `static shapes`, `op log`, `stated by XLA`; or why it is 0: `no arithmetic`, `integer op`, `counted in its body`.';
+COMMENT ON COLUMN flops.reason IS 'Why there is no figure; NULL if there is one.';
+COMMENT ON COLUMN flops.micros IS 'Its time in the step, on the host and in kernels, in microseconds.';
+
+CREATE VIEW flops_coverage AS
+WITH own AS (
+    SELECT * FROM flops WHERE origin IS DISTINCT FROM 'counted in its body'
+),
+gaps AS (
+    SELECT run, list({'op': op, 'reason': reason, 'nodes': nodes, 'micros': micros} ORDER BY micros DESC, nodes DESC, op)
+        AS uncounted
+    FROM (
+        SELECT run, op, reason, count(DISTINCT name) AS nodes, sum(micros) AS micros
+        FROM own
+        WHERE reason IS NOT NULL
+        GROUP BY run, op, reason
+    )
+    GROUP BY run
+),
+totals AS (
+    SELECT
+        run, run_id,
+        try_cast(sum(float_ops) AS BIGINT) AS counted_float_ops,
+        sum(micros) AS op_micros,
+        sum(if(reason IS NULL, micros, micros * 0)) AS covered_micros,
+        covered_micros / nullif(op_micros, 0) AS covered_share,
+        count(DISTINCT name) AS nodes,
+        nodes - count(DISTINCT name) FILTER (reason IS NOT NULL) AS covered_nodes
+    FROM own
+    GROUP BY run, run_id
+)
+SELECT totals.*, coalesce(uncounted, []) AS uncounted FROM totals LEFT JOIN gaps USING (run);
+
+COMMENT ON VIEW flops_coverage IS 'How much of a run `flops` accounts for: one row per run that has ops.';
+COMMENT ON COLUMN flops_coverage.counted_float_ops IS 'The sum of the known figures over all steps, or of the static count.';
+COMMENT ON COLUMN flops_coverage.op_micros IS 'The time of all ops and kernels, less calls of functions, in microseconds.';
+COMMENT ON COLUMN flops_coverage.covered_micros IS 'The time of those that have a figure, 0 included, in microseconds.';
+COMMENT ON COLUMN flops_coverage.covered_share IS '`covered_micros` over `op_micros`, from 0 to 1; NULL without timings.';
+COMMENT ON COLUMN flops_coverage.nodes IS 'How many nodes ran, or the graph and its called functions have.';
+COMMENT ON COLUMN flops_coverage.covered_nodes IS 'How many of them always have a figure.';
+COMMENT ON COLUMN flops_coverage.uncounted IS 'What has no figure, by op type and reason, the longest time first.';

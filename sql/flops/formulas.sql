@@ -1,0 +1,110 @@
+-- The FLOPs of one execution. The arithmetic is in DOUBLE, which is exact up to 9e15 and cannot overflow.
+
+-- NULL unless every size is known.
+CREATE MACRO _elements(shape) AS
+CASE WHEN shape = [] THEN 1 WHEN list_min(shape) >= 0 THEN list_product(shape) END;
+
+CREATE MACRO _broadcast_elements(a, b) AS
+CASE WHEN _elements(a) * _elements(b) > 0 THEN
+    list_product([greatest(a[-axis], b[-axis], 1) FOR axis IN range(1, greatest(len(a), len(b)) + 2)])
+ELSE _elements(a) * _elements(b) END;
+
+-- An Einsum operand's labels, one per axis. Digits stand for the axes of an ellipsis, which align at the right.
+CREATE MACRO _einsum_labels(term, shape) AS
+regexp_extract_all(replace(term, '...', right('0123456789', greatest(len(shape) - len(term) + 3, 0))), '.');
+
+CREATE VIEW _call_operands AS
+WITH op_rules AS (
+    SELECT run, op, min_by({'formula': formula, 'factor': factor, 'operand': operand}, len(pattern)) AS rule
+    FROM (SELECT run, op FROM op_calls UNION SELECT run, true_op FROM nodes
+        UNION SELECT run, unnest(['_Arg', '_Retval', 'Const']) FROM runs)
+    JOIN _flops_rules ON regexp_full_match(_flops_plain_op(op), pattern)
+    GROUP BY run, op
+),
+named AS (
+    SELECT
+        *, rule.formula, rule.factor,
+        input_shapes[1] AS a,
+        input_shapes[2] AS b,
+        _elements(output_shape) AS outputs,
+        _elements(input_shapes[rule.operand]) AS operands,
+        _elements(ksize) AS window_size,
+        _einsum_labels(regexp_extract(equation, '^[^,-]*'), input_shapes[1]) AS a_labels,
+        _einsum_labels(regexp_extract(equation, ',([^-]*)', 1), input_shapes[2]) AS b_labels,
+        regexp_extract_all(replace(split_part(equation, '->', 2), '...', '0123456789'), '.') AS result_labels
+    FROM _calls
+    LEFT JOIN op_rules USING (run, op)
+)
+SELECT
+    *,
+    [
+        {
+            'a': a[list_position(a_labels, label)],
+            'b': b[list_position(b_labels, label)],
+            'is_kept': list_contains(result_labels, label)
+        }
+        FOR label IN list_distinct(a_labels || b_labels)
+    ] AS axes
+FROM named;
+
+-- Each operand is first summed over the axes that only it has and the result lacks. Then the two are multiplied, and
+-- added up too if they share an axis that the result lacks.
+CREATE MACRO _einsum_float_ops(axes, is_pair) AS
+_product_of([x.a FOR x IN axes]) - _product_of([x.a FOR x IN axes IF x.is_kept OR x.b IS NOT NULL])
++ if(NOT is_pair, 0,
+    _product_of([x.b FOR x IN axes]) - _product_of([x.b FOR x IN axes IF x.is_kept OR x.a IS NOT NULL])
+    + _product_of([greatest(x.a, x.b) FOR x IN axes IF x.is_kept OR x.a + x.b IS NOT NULL])
+    * if([x FOR x IN axes IF NOT x.is_kept AND x.a + x.b IS NOT NULL] = [], 1, 2)
+);
+
+CREATE MACRO _product_of(sizes) AS coalesce(list_product(sizes), 1);
+
+-- The inner size follows from the shapes, whichever operand is transposed. Without the output's shape it is the one
+-- size that the operands share.
+CREATE MACRO _matmul_products(a, b, result) AS
+coalesce(
+    nullif(_elements(result) > 0, true)::INT,
+    _elements(result) * coalesce(_elements(a[-2:]) / result[-2], _elements(b[-2:]) / result[-1]),
+    CASE WHEN len(list_intersect(a[-2:], b[-2:])) = 1 THEN
+        _broadcast_elements(a[:-3], b[:-3]) * _elements(a[-2:]) * _elements(b[-2:])
+        / greatest(list_intersect(a[-2:], b[-2:])[1], 1)
+    END
+);
+
+CREATE VIEW _call_float_ops AS
+SELECT
+    run, node_id, name, op, formula, uses, has_run_time_shapes, is_call, is_compiled, stated_float_ops,
+    NOT regexp_matches(dtype, 'FLOAT|DOUBLE|HALF|COMPLEX') AS is_integer,
+    CASE
+        WHEN formula = 'einsum' THEN equation IS NULL
+        WHEN formula LIKE '%pool%' OR formula = 'local response norm' THEN ksize IS NULL
+    END AS lacks_attribute,
+    CASE formula
+        WHEN 'matmul' THEN factor * _matmul_products(a, b, output_shape)
+        WHEN 'sparse matmul' THEN factor * _elements(b) * _elements(output_shape[-1:])
+        WHEN 'einsum' THEN CASE
+            WHEN _elements(a) * if(contains(equation, ','), _elements(b), 1) IS NOT NULL AND len(a_labels) = len(a)
+            THEN _einsum_float_ops(axes, contains(equation, ','))
+        END
+        -- A filter's last axis is the output's channels; the one before it has the input channels of one group.
+        WHEN 'convolution' THEN factor * outputs * _elements(input_shapes[rule.operand][:-2])
+        WHEN 'convolution input gradient' THEN factor * _elements(input_shapes[3]) * _elements(b[:-2])
+        WHEN 'convolution filter gradient' THEN factor * _elements(input_shapes[3]) * _elements(output_shape[:-2])
+        WHEN 'depthwise' THEN factor * outputs * _elements(b[:2])
+        WHEN 'depthwise input gradient' THEN factor * _elements(input_shapes[3]) * _elements(b[:2])
+        WHEN 'depthwise filter gradient' THEN factor * _elements(input_shapes[3]) * _elements(output_shape[:2])
+        WHEN 'pool' THEN window_size * outputs
+        WHEN 'average pool gradient' THEN factor * window_size * operands
+        WHEN 'max pool gradient' THEN (window_size + 1) * operands
+        -- Training adds the batch's mean and variance, or their gradients.
+        WHEN 'batch norm' THEN (factor + if(is_training IS false, 0, 4)) * coalesce(operands, outputs)
+        WHEN 'local response norm' THEN factor * (2 * window_size + 3) * operands
+        WHEN 'reduction' THEN (operands - outputs) * (operands > 0)::INT
+        WHEN 'l2 loss' THEN factor * operands - (operands > 0)::INT
+        WHEN 'sum of inputs' THEN (len(input_shapes) - 1) * coalesce(outputs, _elements(a))
+        WHEN 'broadcast' THEN factor * coalesce(outputs, _broadcast_elements(a, b))
+        WHEN 'element-wise' THEN factor * coalesce(outputs, _elements(a))
+        WHEN 'operand' THEN factor * operands
+    END
+    + if(len(fused_ops) > 0, outputs * list_sum([_flops_of_fused(fused) FOR fused IN fused_ops]), 0) AS float_ops
+FROM _call_operands;
