@@ -3,11 +3,11 @@
 import itertools
 
 import pytest
-from builders import node, profile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import proflake
+from builders import node, profile
 from proflake._errors import MalformedError
 from proflake._read import arrays, columnar, wire
 from proflake._read.protos import message

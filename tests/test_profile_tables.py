@@ -3,9 +3,9 @@
 import gzip
 
 import pytest
-from builders import CPU, DATA, GPU, node, profile, rows, save
 
 import proflake
+from builders import CPU, DATA, GPU, node, profile, rows, save
 from proflake._read import unpack
 from proflake._read.protos import message
 from proflake._schema import TABLES

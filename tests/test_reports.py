@@ -2,9 +2,9 @@
 
 import duckdb
 import pytest
-from builders import node, profile, rows, save
 
 import proflake
+from builders import node, profile, rows, save
 from proflake._read.protos import message
 
 NODES = (

@@ -6,9 +6,9 @@ import io
 import duckdb
 import pandas
 import pytest
-from builders import node, profile, save
 
 import proflake
+from builders import node, profile, save
 
 NASTY = '=cmd|"\x1b[2J\n'
 

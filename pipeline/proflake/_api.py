@@ -74,7 +74,7 @@ class Lake:
         return proto.advice(reports.advise(self._session, options, run, output))
 
     def diff(self, base: str, new: str, *, fail_above: float | None = None) -> Diff:
-        """What changed from one run, or glob of runs, to another; with `fail_above` (in percent), the gate's verdict."""
+        """What changed between two runs, or globs of runs; with `fail_above` (in percent), the gate's verdict."""
         from proflake._analysis.diff import diff
 
         return diff(self._session, base, new, fail_above)

@@ -1,4 +1,4 @@
-"""Larger inputs made from smaller ones: `scale.py steps|nodes PROFILE OUT` for ten times as many, `scale.py chain N OUT`.
+"""Make large inputs: `scale.py steps|nodes PROFILE OUT` with ten times as many, or `scale.py chain LENGTH OUT`.
 
 Messages merge when they are joined, so each is written a node at a time.
 """

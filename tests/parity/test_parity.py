@@ -7,9 +7,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from builders import DATA
 
 import proflake
+from builders import DATA
 from proflake._read import wire
 from proflake._read.protos import message
 
