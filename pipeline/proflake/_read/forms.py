@@ -7,8 +7,6 @@ from typing import Literal
 from proflake._errors import MalformedError
 
 Form = Literal["binary", "text", "json"]
-MAX_NESTING = 100
-"""Protobuf's own limit for the binary form."""
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -23,10 +21,6 @@ _STARTS: dict[Form, re.Pattern[str]] = {
     "json": re.compile(r'\s*+(\[\s*+)?\{\s*+["}]'),
     "text": re.compile(r"(\s|#[^\r\n]*+)*+[A-Za-z_]\w*+\s*+[:{<]"),
 }
-_LINE = re.compile(r"[^\n\r]*+(?:\r\n?|\n|$)")
-_PACKED_ANY = re.compile(r"^( *)\[type\.googleapis\.com/[\w.]+\]", re.MULTILINE)
-"""Opens a message of some other type, such as a SavedModel's asset, which the parser would have to know."""
-_TOO_DEEP = f"nested more than {MAX_NESTING} deep, the limit"
 
 
 def form_of(start: bytes) -> Form:
@@ -59,38 +53,7 @@ def decode(data: bytes) -> str:
         ) from None
 
 
-def to_binary(text: str, form: Form, message: str) -> bytes:
-    """Fields that we do not declare, such as those that TensorFlow has removed, are passed over."""
-    from google.protobuf import json_format, text_format
-    from google.protobuf.message import DecodeError, EncodeError
-
-    from proflake._read import protos
-
-    parsed = protos.message(message)()
-    try:
-        if form == "json":
-            json_format.Parse(text, parsed, ignore_unknown_fields=True, max_recursion_depth=MAX_NESTING)
-        else:
-            lines = _LINE.finditer(_PACKED_ANY.sub(r"\1undeclared", text) if "type.googleapis.com" in text else text)
-            text_format.MergeLines((line[0] for line in lines), parsed, allow_unknown_field=True)
-        binary = bytes(parsed.SerializeToString(deterministic=True))
-        parsed.ParseFromString(binary)  # the text parser has no limit on nesting; this one has
-    except (RecursionError, EncodeError, DecodeError):
-        raise MalformedError(_TOO_DEEP) from None
-    except (json_format.Error, text_format.Error, ValueError, TypeError, OverflowError) as error:
-        if re.search("too deep|recursion depth", str(error)):
-            raise MalformedError(_TOO_DEEP) from None
-        raise MalformedError(f"truncated or damaged {'JSON' if form == 'json' else 'text'}: {_brief(error)}") from None
-    return binary
-
-
 def _encoding_of(data: bytes) -> str:
     marked = (encoding for mark, encoding in _MARKS.items() if data.startswith(mark))
     unmarked = (encoding for encoding, pattern in _UNMARKED.items() if pattern.match(data))
     return next(marked, None) or next(unmarked, "utf-8")
-
-
-def _brief(error: Exception) -> str:
-    """The parsers quote the offending line, which may be the whole file."""
-    said = re.sub(r"^(\d+):(\d+) : ", r"line \1, column \2: ", " ".join(str(error).split()))
-    return said if len(said) <= 200 else f"{said[:100]} ... {said[-100:]}"

@@ -92,8 +92,10 @@ class Source:
             yield first
             yield from chunks
             return
+        from proflake._read import text_protos
+
         with self.blame():
-            binary = forms.to_binary(forms.decode(b"".join([first, *chunks])), form, message)
+            binary = text_protos.to_binary(forms.decode(b"".join([first, *chunks])), form, message)
         for start in range(0, len(binary), unpack.CHUNK_BYTES):
             yield binary[start : start + unpack.CHUNK_BYTES]
 
