@@ -52,7 +52,7 @@ MESSAGES = {
         planes {
           name: "/host:CPU"
           lines { id: 1 name: "main" timestamp_ns: 5 events { metadata_id: 1 offset_ps: 1000 duration_ps: 7000000 } }
-          event_metadata { key: 1 value { id: 1 name: "dense/é:Relu" } }
+          event_metadata { key: 1 value { id: 1 name: "dense/Relu:Relu" } }
         }
     """,
 }

@@ -15,7 +15,7 @@ from google.protobuf import text_format
 
 import proflake
 from builders import DATA
-from input_files import MESSAGES, PACKINGS, SAVINGS, as_json, as_text, binary, proto, sample, zstd
+from input_files import MESSAGES, PACKINGS, SAVINGS, TIMELINE, as_json, as_text, binary, proto, sample, zstd
 from proflake._errors import InputError, UsageError
 from proflake._read import unpack
 from proflake._read.discover import discover
@@ -63,9 +63,13 @@ def test_every_form_gives_the_same_message(source, kind):
 def test_another_form_gives_the_same_rows(source, kind):
     expected = rows_of(source(sample(kind)).path)
     assert any(expected.values())
-    savings = SAVINGS.values() if kind == "timeline" else [SAVINGS["gzipped UTF-16"]]
-    for save in savings:
-        assert rows_of(source(save(as_text(kind))).path) == expected
+    assert rows_of(source(SAVINGS["gzipped UTF-16"](as_text(kind))).path) == expected
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_every_form_of_a_timeline_gives_the_same_json(source, saving):
+    found = source(SAVINGS[saving](as_text("timeline")))
+    assert (found.kind, json.loads(found.text())) == ("timeline", TIMELINE)
 
 
 def test_packing_leaves_the_fingerprint_alone(source):

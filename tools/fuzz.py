@@ -30,14 +30,18 @@ WORDS = [b"{", b"}", b'"', b"\\", b"-", b"1e999", b"99999999999999999999", b"nul
 
 def default_seeds() -> list[bytes]:
     seeds = [input_files.sample(kind) for kind in input_files.KINDS] * 2 + [(DATA / "mlp.pb").read_bytes()]
-    return seeds + [form(kind).encode() for kind in input_files.MESSAGES for form in (input_files.as_text, input_files.as_json)]
+    return seeds + [
+        form(kind).encode() for kind in input_files.MESSAGES for form in (input_files.as_text, input_files.as_json)
+    ]
 
 
 def damage_bytes(data: bytes, rng: random.Random) -> bytes:
     """Blind damage, which mostly tests the parsers."""
     at = rng.randrange(len(data) + 1)
     end = at + rng.choice([1, 1, 2, 8, 100])
-    middle = rng.choice([b"", rng.randbytes(end - at), data[at:end] * 2, wire.varint(rng.choice(EXTREMES)), rng.choice(WORDS)])
+    middle = rng.choice(
+        [b"", rng.randbytes(end - at), data[at:end] * 2, wire.varint(rng.choice(EXTREMES)), rng.choice(WORDS)]
+    )
     return data[:at] if rng.random() < 0.15 else data[:at] + middle + data[end:]
 
 

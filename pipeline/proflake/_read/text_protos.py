@@ -20,7 +20,7 @@ _FILLED_LINE = re.compile(r"\S[^\r\n]*+")
 _OPENING = re.compile(r"(\w+|\[[\w./]+\]):? \{")
 _PLAIN_FIELD = re.compile(r'(\w+): (?:"([^"\\]*)"|([1-9][0-9]{0,17}))')
 _LONG = 1 << 12
-_LITERAL = re.compile(r"""#.*|(["'])((?:(?!\1)[^\\]|\\.)*+)\1""")
+_LITERAL = re.compile(r"""#.*|(["'])((?:(?!\1)[^\\]|\\.)*+)(\1?)""")
 _LITERAL_PART = re.compile(r"(?:[^\\]{1,16}+|\\.[^\\]{0,8}+){1,1024}+")
 
 
@@ -109,10 +109,10 @@ def _with_short_literals(line: str) -> str:
     """Protobuf's parser takes 100 bytes of memory for each byte of a literal, and joins literals that are adjacent."""
 
     def split(match: re.Match[str]) -> str:
-        quote, body = match.groups()
+        quote, body, closing = match.groups()
         if not quote or len(body) < _LONG:
             return match[0]
-        return " ".join(f"{quote}{part}{quote}" for part in _LITERAL_PART.findall(body))
+        return quote + f"{quote} {quote}".join(_LITERAL_PART.findall(body)) + closing
 
     return line if len(line) < _LONG else _LITERAL.sub(split, line)
 
