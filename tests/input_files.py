@@ -89,8 +89,12 @@ def record(payload):
 
 
 def events(*contents):
-    """Records of an event file. Each of `contents` is "version", "scalar", "graph" or "run_metadata"."""
+    """An event file. Each record is "version", "scalar", "graph", "run_metadata" or a plugin's name."""
+    tensor = {"dtype": "DT_STRING", "string_val": [binary("run_metadata")]}
     fields = {
+        plugin: {"summary": {"value": [{"tensor": tensor, "metadata": {"plugin_data": {"plugin_name": plugin}}}]}}
+        for plugin in ("graph_run_metadata", "graph_run_metadata_graph")
+    } | {
         "version": {"file_version": "brain.Event:2"},
         "scalar": {"summary": {"value": [{"tag": "loss", "simple_value": 0.5}]}},
         "graph": {"graph_def": binary("graph")},

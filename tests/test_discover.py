@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from builders import rows
 from input_files import binary, events, write
 from proflake._errors import UsageError
 from proflake._read.discover import discover
@@ -69,6 +70,15 @@ def test_a_keras_log_tree_gives_one_run_per_host(here):
     assert sorted(path for path, _ in found.skipped) == sorted({*clutter, "logs/lake"})
 
 
+def test_a_keras_log_tree_ingests(cli, here):
+    write(here, KERAS)
+    assert cli("ingest", "logs/new", "logs").status == cli("ingest", "logs/new", "logs").status == 0
+    assert rows("logs/new", "SELECT tags['host'], name FROM runs JOIN nodes USING (run) ORDER BY ALL") == [
+        ("b.example.com", "dense/Relu"),
+        ("worker-0", "dense/Relu"),
+    ]
+
+
 def test_the_host_is_found_after_long_planes_in_any_form(here):
     space = binary("xspace", f'planes {{ name: "{"p" * 100_000}" }} hostnames: "far"')
     write(here, {"a": space, "b": gzip.compress(space), "c": b'planes { name: "p" }\nhostnames: "far"'})
@@ -102,6 +112,7 @@ def test_a_step_is_the_number_that_ends_the_name_else_the_position(here):
         ({"r": "run_metadata", "g": "graph", "h": "graph"}, {"job/g": ["g"], "job/h": ["h"], "job/r": ["r"]}),
         ({"r": "run_metadata", "g": "graph", **CHECKPOINT}, {"job": ["r", "g"]}),
         ({"r": "run_metadata", **CHECKPOINT}, {"job": ["r", "model.ckpt-10.meta"]}),
+        ({"e": events("graph_run_metadata"), "f": events("graph_run_metadata_graph")}, {"job/e": ["e"]}),
         ({"e": "event_file", **CHECKPOINT}, {"job/e": ["e"]}),
         ({"r": "run_metadata", "g": "graph", "tfprof_log": b""}, {"job": ["r", "g"]}),
     ],

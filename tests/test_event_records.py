@@ -54,9 +54,10 @@ OLD = events("version", "run_metadata")
         (OLD, OLD + events("scalar", "graph"), True),
         (OLD, OLD + events("run_metadata"), True),
         (OLD, OLD + events("run_metadata")[:-1], False),
+        (OLD, OLD + events("graph_run_metadata_graph"), True),
         (OLD[:-1], OLD, True),
     ],
-    ids=["a scalar", "a graph", "run metadata", "an unfinished record", "the end of an unfinished record"],
+    ids=["a scalar", "a graph", "run metadata", "an unfinished record", "a traced function", "a finished record"],
 )
 def test_growth(source, then, now, adds):
     stored = source(then).fingerprint()

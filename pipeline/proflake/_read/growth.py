@@ -1,4 +1,4 @@
-"""Event files grow while a job runs. What does that mean for a run that is already stored?"""
+"""Event files grow while a job runs. Is there anything in one, or in what it has gained, that is worth ingesting?"""
 
 import hashlib
 
@@ -6,8 +6,10 @@ from proflake._errors import MalformedError
 from proflake._read import tfrecord, wire
 from proflake._read.source import Fingerprint, Source
 
-GRAPH_DEF, TAGGED_RUN_METADATA, META_GRAPH_DEF = 4, 8, 9
-"""The fields of an Event that hold profile data."""
+_SUMMARY = 5
+_FIELDS = {4: "graph", 8: "run metadata", 9: "graph"}
+_PLUGIN_NAMES = {b"\n\x12graph_run_metadata": "run metadata", b"\n\x18graph_run_metadata_graph": "graph"}
+"""TensorFlow 2 writes these as summaries. Each name has its tag and length in front, as in the record."""
 
 
 def only_grew(source: Source, stored: Fingerprint) -> bool:
@@ -27,7 +29,7 @@ def adds_profile_data(source: Source, stored: Fingerprint) -> bool:
     with source.blame():
         for record in tfrecord.whole_records(source.chunks()):
             end += len(record) + tfrecord.FRAMING_BYTES
-            if end > stored.bytes and _fields(record) & {GRAPH_DEF, TAGGED_RUN_METADATA, META_GRAPH_DEF}:
+            if end > stored.bytes and _profile_data(record):
                 return True
     return False
 
@@ -36,11 +38,11 @@ def holds_run_metadata(source: Source) -> bool:
     """Reads no further than the first. Damage inside a record is left for whoever decodes it to report."""
     with source.blame():
         records = tfrecord.whole_records(source.chunks(), verify=False)
-        return any(TAGGED_RUN_METADATA in _fields(record) for record in records)
+        return any("run metadata" in _profile_data(record) for record in records)
 
 
-def _fields(record: bytes) -> set[int]:
-    """The numbers of the fields that an Event has, without decoding them."""
+def _profile_data(record: bytes) -> set[str]:
+    """What an Event holds of graphs and run metadata, found without decoding it."""
     numbers, at = set(), 0
     try:
         while at < len(record):
@@ -48,4 +50,6 @@ def _fields(record: bytes) -> set[int]:
             at = wire.record_end(record, at)
     except IndexError:
         raise MalformedError("damaged, or not an event file: a record is not an Event") from None
-    return numbers
+    if _SUMMARY in numbers:
+        return {what for name, what in _PLUGIN_NAMES.items() if name in record}
+    return {what for number, what in _FIELDS.items() if number in numbers}
