@@ -98,7 +98,7 @@ def run(seeds: list[bytes], seed: int, cases: range, folder: Path) -> Counter[st
             tally["refused"] += 1
         except Exception:
             tally["failed"] += 1
-            print(f"case {case}: {traceback.format_exc(limit=-3)}", flush=True)
+            print(f"case {case}: {traceback.format_exc(limit=-6)}", flush=True)
             continue
         finally:
             faulthandler.cancel_dump_traceback_later()
