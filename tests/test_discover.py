@@ -72,7 +72,7 @@ def test_a_keras_log_tree_gives_one_run_per_host(here):
 
 def test_a_keras_log_tree_ingests(cli, here):
     write(here, KERAS)
-    assert cli("ingest", "logs/new", "logs").status == cli("ingest", "logs/new", "logs").status == 0
+    assert cli("ingest", "logs/new", "logs", "--jobs", "1").status == cli("ingest", "logs/new", "logs").status == 0
     assert rows("logs/new", "SELECT tags['host'], name FROM runs JOIN nodes USING (run) ORDER BY ALL") == [
         ("b.example.com", "dense/Relu"),
         ("worker-0", "dense/Relu"),
