@@ -12,6 +12,7 @@ from typing import NoReturn
 from proflake._cli import compare, ingest, maintenance, reports, sql
 from proflake._cli.flags import tell
 from proflake._errors import ProflakeError, QueryError, UsageError
+from proflake._no_pandas import keep_pandas_out
 from proflake._version import VERSION
 
 _GROUPS = (ingest, sql, reports, compare, maintenance)
@@ -66,18 +67,10 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     return parsed
 
 
-class _WithoutPandas:
-    """pyarrow and DuckDB import pandas, if they can, just to see whether a value is one of its own."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the proflake command does not load pandas", name=name)
-
-
 def run() -> NoReturn:
     """The `proflake` program. It owns its process, so it can save time in ways that a library must not."""
     if "--spark" not in " ".join(sys.argv):
-        sys.meta_path.insert(0, _WithoutPandas())
+        keep_pandas_out()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Fresh pages are dear. Once glibc has freed one block this large, it keeps freed memory for the next piece.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -13,7 +13,7 @@ from proflake._flatten.output import Facts, Sink
 from proflake._flatten.profile_execs import ExecFlattener
 from proflake._flatten.stacks import decode_stacks, string_table
 from proflake._read import columnar, wire
-from proflake._read.arrays import Ints, as_map, constant, ints, items, last_of_each, map_entries, merged
+from proflake._read.arrays import Ints, as_map, constant, copied, ints, items, last_of_each, map_entries, merged
 from proflake._read.plan import RunPlan
 from proflake._read.source import Source
 
@@ -78,7 +78,7 @@ def _stream(
 
 def _without(structs: pa.StructArray, dropped: str, **added: pa.Array) -> pa.StructArray:
     columns = {field.name: structs.field(field.name) for field in structs.type if field.name != dropped} | added
-    return pa.StructArray.from_arrays(list(columns.values()), list(columns))
+    return copied(pa.StructArray.from_arrays(list(columns.values()), list(columns)))
 
 
 def _graph(nodes: pa.StructArray) -> Graph:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from proflake._errors import MalformedError
 from proflake._flatten.clock import Clock
 from proflake._flatten.output import Sink
-from proflake._read.arrays import Ints, as_map, constant, ints, items, labels, map_entries, positions, sums
+from proflake._read.arrays import Ints, as_map, constant, copied, ints, items, labels, map_entries, positions, sums
 
 
 class ExecFlattener:
@@ -23,25 +23,20 @@ class ExecFlattener:
         if not len(execs):
             return
         self.steps.update(steps.unique().to_pylist())
-        keys = {"node_id": node_ids[rows], "step": ints(steps)}
+        keys = {"node_id": node_ids[rows], "step": ints(copied(steps))}
         cpu = self._add_events(keys, execs.field("cpu_execs"), "host", "op")
         accelerator = self._add_events(keys, execs.field("accelerator_execs"), "device", "kernel")
-        stored = {name: ints(execs.field(name)) for name in ("run_count", "all_start_micros", "latest_end_micros")}
+        stored = {name: copied(execs.field(name)) for name in ("run_count", "all_start_micros", "latest_end_micros")}
         times = {"exec_micros": cpu + accelerator, "cpu_exec_micros": cpu, "accelerator_exec_micros": accelerator}
         devices = execs.field("devices")
-        devices = pa.ListArray.from_arrays(devices.offsets, devices.values.dictionary_encode())
-        self._add("execs", keys | stored | times | {"devices": devices}, "all_start_micros")
+        devices = pa.ListArray.from_arrays(copied(devices.offsets), devices.values.dictionary_encode())
+        self._sink.add("execs", pa.table(keys | stored | times | {"devices": devices}))
 
         rows, records = items(execs.field("memory_execs"))
-        derived = {"position": positions(rows), "output_memory": as_map(records.field("output_memory"))}
-        self._add("memory", _at(keys, rows) | _fields(records) | derived, "memory_micros")
+        columns = _at(keys, rows) | _fields(records) | {"position": positions(rows)}
+        self._sink.add("memory", pa.table(columns | {"output_memory": as_map(columns["output_memory"])}))
         rows, records = items(execs.field("allocations"))
         self._sink.add("allocations", pa.table(_at(keys, rows) | _fields(records)))
-
-    def _add(self, table: str, columns: dict[str, pa.Array], time: str) -> None:
-        """In order of time, where Parquet needs half the bytes for it that it does in a map's order."""
-        rows = pa.table(columns)
-        self._sink.add(table, rows.take(np.argsort(ints(rows[time]))))
 
     def _add_events(self, keys: dict[str, Ints], by_device: pa.ListArray, side: str, category: str) -> Ints:
         """Returns each exec's total time."""
@@ -53,7 +48,7 @@ class ExecFlattener:
         if (ints(pairs.value_lengths()) != 2).any():
             raise MalformedError("an execution time is not a pair of start and duration")
         starts, durations = ints(pairs.flatten()).reshape(-1, 2).T
-        order = np.argsort(starts, kind="stable")
+        order = np.argsort(starts)
         starts, durations, device_of_event = starts[order], durations[order], device_of_event[order]
         rows = exec_of_device[device_of_event]
         columns = {
@@ -88,4 +83,4 @@ def _at(columns: dict[str, Ints], rows: Ints) -> dict[str, Ints]:
 
 
 def _fields(structs: pa.StructArray) -> dict[str, pa.Array]:
-    return {field.name: structs.field(field.name) for field in structs.type}
+    return {field.name: copied(structs.field(field.name)) for field in structs.type}

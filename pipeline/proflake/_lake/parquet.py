@@ -7,11 +7,13 @@ from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from proflake._flatten.output import conformed
 from proflake._lake.layout import table_path
+from proflake._read.arrays import ints
 from proflake._schema import TABLES
 
 _ROW_GROUP_ROWS = 100_000
@@ -95,9 +97,9 @@ class ParquetSink:
         if table not in self._writers:
             self._writers[table] = open_writer(self.path(table), table, parts[0].schema)
         writer = self._writers[table]
-        rows = pa.concat_tables([_cast(part, writer.schema) for part in parts]).unify_dictionaries()
+        rows = pa.concat_tables([_cast(part, writer.schema) for part in parts])
         self._wait(_MAX_QUEUED - 1)
-        self._queued.append(self._thread.submit(writer.write_table, rows, 10 * _ROW_GROUP_ROWS))
+        self._queued.append(self._thread.submit(_write, writer, rows, TABLES[table].sorted_by))
 
     def _wait(self, until_queued: int) -> None:
         while len(self._queued) > until_queued:
@@ -110,6 +112,14 @@ class ParquetSink:
             size = file.tell()
         path = table_path(table, self._run_id)
         return {"table_name": table, "path": path, "bytes": size, "rows": self._rows[table], "sha256": sha256}
+
+
+def _write(writer: pq.ParquetWriter, rows: pa.Table, sorted_by: str | None) -> None:
+    """Few calls, each long and free of the GIL: the decoder lets go of it only now and then."""
+    rows = rows.unify_dictionaries()
+    if sorted_by:
+        rows = rows.combine_chunks().take(np.argsort(ints(rows[sorted_by]), kind="stable"))
+    writer.write_table(rows, 10 * _ROW_GROUP_ROWS)
 
 
 def _cast(rows: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -16,6 +16,11 @@ def ints(array: pa.Array | pa.ChunkedArray) -> Ints:
     return result
 
 
+def copied(array: pa.Array) -> pa.Array:
+    """Any part of a decoded piece keeps all of it in memory; a copy does not."""
+    return pa.concat_arrays([array, array[:0]])
+
+
 def items(lists: pa.ListArray) -> tuple[Ints, pa.Array]:
     """The items of all the lists, and for each the row that it came from."""
     offsets = lists.offsets.to_numpy()

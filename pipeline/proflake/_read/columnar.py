@@ -26,6 +26,8 @@ def decode(message: str, payloads: Sequence[bytes] | pa.BinaryArray, raw: tuple[
     - An enum is its number, and of a oneof every member that was written is set.
     - A field named in `raw` (as `Message.field`), or of a type that contains itself, is not decoded. It is a list
       of the serialized occurrences, which `arrays.merged` joins for a field that is not repeated.
+
+    What must outlive the rest of the result goes through `arrays.copied`.
     """
     handler = _handler(message, raw)
     convert = handler.array_to_record_batch if isinstance(payloads, pa.Array) else handler.list_to_record_batch

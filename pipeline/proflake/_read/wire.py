@@ -56,7 +56,22 @@ def record_end(data: bytes, at: int) -> int:
 
 
 def pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Regroup a message's bytes so that each piece holds whole top-level records, and is itself a valid message."""
+    """Regroup a message's bytes so that each piece holds whole top-level records, and is itself a valid message.
+
+    The next piece is read, unpacked and hashed on another thread while the caller decodes this one.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    cut = _cut(chunks)
+    with ThreadPoolExecutor(1) as thread:
+        piece = next(cut, None)
+        while piece:
+            following = thread.submit(next, cut, None)
+            yield piece
+            piece = following.result()
+
+
+def _cut(chunks: Iterable[bytes]) -> Iterator[bytes]:
     pending: list[bytes] = []
     missing = 0
     for chunk in chunks:

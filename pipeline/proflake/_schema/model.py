@@ -89,10 +89,12 @@ STEP = Column("step", BIGINT, "The step's number.")
 class Table:
     """A table of the lake. Every one starts with `run` and `run_id`, and all columns are nullable."""
 
-    def __init__(self, name: str, doc: str, *columns: Column) -> None:
+    def __init__(self, name: str, doc: str, *columns: Column, sorted_by: str | None = None) -> None:
         self.name = name
         self.doc = doc
         self.columns = (RUN, RUN_ID, *columns)
+        self.sorted_by = sorted_by
+        """A time by which each row group is sorted, which halves the bytes that it takes."""
 
     @cache  # noqa: B019  (tables live as long as the process)
     def arrow(self) -> pa.Schema:

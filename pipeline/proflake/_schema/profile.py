@@ -55,6 +55,7 @@ EXECS = Table(
     Column("cpu_exec_micros", BIGINT, "The sum of its intervals on the host, in microseconds."),
     Column("accelerator_exec_micros", BIGINT, "The sum of its intervals on accelerators, in microseconds."),
     Column("devices", List(VARCHAR), "The devices and lanes on which it was seen."),
+    sorted_by="all_start_micros",
 )
 
 MEMORY = Table(
@@ -74,6 +75,7 @@ MEMORY = Table(
     Column("accelerator_persistent_bytes", BIGINT, "Persistent bytes on the accelerator."),
     Column("allocator_bytes_in_use", BIGINT, "Bytes in use in the fullest GPU allocator at that time."),
     Column("output_memory", Map(BIGINT, Struct(bytes=BIGINT, ptr=UBIGINT)), "Size and address of each output slot."),
+    sorted_by="memory_micros",
 )
 
 TRACES = Table(
