@@ -1,7 +1,8 @@
 -- What was computed, from each kind of run. A row is one op with its shapes and attributes, as in `op_calls`, and
 -- `uses` says how often which node did that in which step, so that a formula is worked out once for all steps.
+-- Binding is deferred: each of these layers would bind all beneath it, and together that takes half a second.
 
-CREATE VIEW _recorded_calls AS
+CREATE VIEW _recorded_calls WITH (DEFER_BINDING) AS
 WITH counted AS (
     SELECT run, call_id, step, node_id, count(*) AS executions FROM node_stats WHERE call_id IS NOT NULL GROUP BY ALL
 ),
@@ -18,7 +19,7 @@ FROM op_calls c
 LEFT JOIN used USING (run, call_id);
 
 -- The nodes of runs that hold neither a GraphDef nor records: a ProfileProto, an op log, a timeline.
-CREATE VIEW _static_nodes AS
+CREATE VIEW _static_nodes WITH (DEFER_BINDING) AS
 WITH ran AS (
     SELECT run, node_id, list({'step': step, 'executions': greatest(run_count, 1)}) AS uses
     FROM execs
@@ -42,7 +43,7 @@ WHERE kind IN ('profile', 'timeline', 'op_log');
 
 -- A matmul or convolution that is fused with its bias and activation runs under the name of the last of them, and a
 -- ProfileProto shows the others as never run. They ran as often as that last node.
-CREATE VIEW _fused_nodes AS
+CREATE VIEW _fused_nodes WITH (DEFER_BINDING) AS
 WITH links AS (
     SELECT e.run, source_id, e.node_id, source.op AS source_op, consumer.op, consumer.uses
     FROM edges e
@@ -66,7 +67,7 @@ SELECT run, node_id, max(uses) AS uses
 FROM (SELECT run, unnest(members) AS node_id, uses FROM chains WHERE uses IS NOT NULL)
 GROUP BY run, node_id;
 
-CREATE VIEW _static_calls AS
+CREATE VIEW _static_calls WITH (DEFER_BINDING) AS
 WITH shaped AS (
     SELECT
         *,
@@ -108,7 +109,7 @@ WHERE coalesce(shaped.uses, fused.uses) IS NOT NULL;
 
 -- XLA states the FLOPs of each TPU instruction; those of a loop repeat its body's, so only what holds no other counts.
 -- Some versions of TensorFlow state each op's inputs, as in `(half[4,384];;int32[])`, where a resource has no entry.
-CREATE VIEW _xspace_calls AS
+CREATE VIEW _xspace_calls WITH (DEFER_BINDING) AS
 WITH stated AS (
     SELECT run, plane_index, metadata_id, max(coalesce(int64_value::DOUBLE, uint64_value)) AS stated_float_ops
     FROM xspace_stats
@@ -164,7 +165,7 @@ SELECT
 FROM used
 LEFT JOIN nodes USING (run, node_id);
 
-CREATE VIEW _calls AS
+CREATE VIEW _calls WITH (DEFER_BINDING) AS
 SELECT * FROM _recorded_calls
 UNION ALL BY NAME
 SELECT * FROM _static_calls

@@ -1,5 +1,5 @@
 -- Each call's figure and where it is from, or why it has none.
-CREATE VIEW _call_verdicts AS
+CREATE VIEW _call_verdicts WITH (DEFER_BINDING) AS
 WITH judged AS (
     SELECT c.run, c.node_id, c.name, c.op, uses, formula, lacks_attribute, is_compiled,
         CASE
@@ -32,7 +32,7 @@ SELECT
         AS is_heavy
 FROM judged;
 
-CREATE VIEW _node_float_ops AS
+CREATE VIEW _node_float_ops WITH (DEFER_BINDING) AS
 WITH executed AS (
     SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts
 ),
@@ -60,7 +60,7 @@ LEFT JOIN timed t ON t.run = s.run AND t.step = s.step AND t.node_id IS NOT DIST
 
 -- A total would mislead, and is NULL, if nothing was counted though something could not be, or if the heavy or unknown
 -- ops without a figure took longer than all that have one. Without timings, the heavy ops are weighed by their number.
-CREATE VIEW _step_float_ops AS
+CREATE VIEW _step_float_ops WITH (DEFER_BINDING) AS
 WITH weighed AS (
     SELECT
         run, step,

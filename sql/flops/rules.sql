@@ -1,6 +1,6 @@
 -- Which formula counts which op types. `factor` is the operations per element, and `operand` the input that they apply
 -- to. Where TensorFlow has a figure, this is it. A function such as exp counts 1.
-CREATE VIEW _flops_rules AS
+CREATE VIEW _flops_rules WITH (DEFER_BINDING) AS
 SELECT * FROM (VALUES
     ('(Batch|Sparse)?MatMul(V\d)?', 'matmul', 2, NULL),
     ('SparseTensorDenseMatMul', 'sparse matmul', 2, NULL),
