@@ -31,7 +31,7 @@ class Graph:
             "op_types": pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32), self.column("op")),
             "canonical_device": pa.repeat("", count),
             "host_device": pa.repeat("", count),
-            "shape": pa.repeat(pa.scalar([], pa.list_(pa.int64())), count),
+            "shape": pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.int64())),
             "float_ops": pa.repeat(0, count),
         }
         self.set_columns(**{name: column for name, column in defaults.items() if name not in self.nodes.column_names})
