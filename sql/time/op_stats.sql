@@ -1,5 +1,5 @@
 -- Every interval that is some node's, once. An op that is seen only allocating memory has intervals of no length.
-CREATE VIEW _node_intervals AS
+CREATE VIEW _node_intervals WITH (DEFER_BINDING) AS
 SELECT
     run, step, event_id, node_id, device, side, category, start_picos, self_picos,
     CASE WHEN category = 'other' THEN 0 ELSE coalesce(num_occurrences, 1) END AS occurrences,
@@ -9,7 +9,7 @@ WHERE node_id IS NOT NULL AND NOT is_derived AND category IN ('op', 'kernel', 'c
 
 -- An XSpace shows which ops nest. Elsewhere ops that overlap merely run side by side, unless one calls a function:
 -- such a call keeps only the time in which no other op runs on its device, and it is the innermost open call.
-CREATE VIEW _call_self_times AS
+CREATE VIEW _call_self_times WITH (DEFER_BINDING) AS
 WITH calls AS (
     SELECT run, node_id
     FROM nodes
@@ -48,7 +48,7 @@ FROM ops
 LEFT JOIN kept USING (run, event_id)
 WHERE is_call;
 
-CREATE VIEW _op_intervals AS
+CREATE VIEW _op_intervals WITH (DEFER_BINDING) AS
 SELECT t.* REPLACE (coalesce(t.self_picos, calls.self_picos, t.picos) AS self_picos)
 FROM _node_intervals t
 LEFT JOIN _call_self_times calls USING (run, event_id);

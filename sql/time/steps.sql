@@ -1,27 +1,86 @@
--- Events that take time of their own: no copies of other events, and no step markers.
-CREATE VIEW _work AS
-SELECT run, run_id, step, device, side, category, start_picos, start_picos + duration_picos AS end_picos
-FROM events
-WHERE NOT is_derived AND category <> 'step' AND step IS NOT NULL;
+-- The warm-up is the first step if it is a tenth above the median, and the next ones while they are a half above it.
+CREATE VIEW _step_walls WITH (DEFER_BINDING) AS
+WITH judged AS (
+    SELECT *, wall_micros > if(step = min(step) OVER whole, 1.1, 1.5) * median(wall_micros) OVER whole AS is_slow
+    FROM _step_spans
+    WINDOW whole AS (PARTITION BY run)
+)
+SELECT * EXCLUDE (is_slow), bool_and(is_slow) OVER (PARTITION BY run ORDER BY step) AS is_warm_up
+FROM judged;
 
-CREATE VIEW _step_times AS
-WITH ordered AS (
-    SELECT *, max(end_picos) OVER (
-        PARTITION BY run, step ORDER BY start_picos ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ) AS covered_until
-    FROM _work
+CREATE VIEW _step_figures WITH (DEFER_BINDING) AS
+WITH listed AS (
+    SELECT run, run_id, kind, origin_nanos, miss_accelerator_stream, unnest(if(steps = [], [NULL], steps)) AS step
+    FROM runs
 )
 SELECT
-    run, step,
-    (max(end_picos) - min(start_picos)) / 1e6 AS wall_micros,
-    sum(greatest(end_picos - greatest(start_picos, covered_until), 0)) / 1e6 AS busy_micros,
-    sum(end_picos - start_picos) FILTER (side = 'device' AND category = 'kernel') / 1e6 AS accelerator_micros
-FROM ordered
-GROUP BY run, step;
+    l.run, run_id, l.step,
+    origin_nanos / 1e3 + start_picos / 1e6 AS start_micros,
+    wall_micros,
+    busy_micros,
+    -- No kernel means no time only where a kernel would have been recorded.
+    coalesce(kernel_micros, CASE
+        WHEN wall_micros IS NULL OR miss_accelerator_stream THEN NULL
+        WHEN kind <> 'xspace' OR count(kernel_micros) OVER (PARTITION BY l.run) > 0 THEN 0
+    END) AS accelerator_micros,
+    input_wait_micros,
+    float_ops,
+    peak_bytes,
+    coalesce(is_warm_up, false) AS is_warm_up
+FROM listed l
+LEFT JOIN _step_walls USING (run, step)
+LEFT JOIN _step_busy_times USING (run, step)
+LEFT JOIN _step_input_waits USING (run, step)
+LEFT JOIN _step_peak_bytes USING (run, step)
+LEFT JOIN _step_float_ops f ON f.run = l.run AND f.step IS NOT DISTINCT FROM l.step;
 
 CREATE VIEW steps AS
+SELECT *, map_from_entries([reason FOR reason IN [
+    ('wall_micros', if(wall_micros IS NULL, 'no timings', NULL)),
+    ('busy_micros', if(busy_micros IS NULL, 'no op was timed', NULL)),
+    ('accelerator_micros', if(accelerator_micros IS NULL, 'no accelerator stream was recorded', NULL)),
+    ('input_wait_micros', if(input_wait_micros IS NULL, 'no fetch from a dataset or queue was timed', NULL)),
+    ('float_ops', if(float_ops IS NULL, 'too few ops can be counted; the view flops says why for each', NULL)),
+    ('peak_bytes', if(peak_bytes IS NULL, 'no allocation was recorded', NULL))
+] IF reason[2] IS NOT NULL]) AS why_null
+FROM _step_figures;
+
+COMMENT ON VIEW steps IS 'The true totals of a step: one row per run and step, and one for a run without steps.';
+COMMENT ON COLUMN steps.step IS 'The step''s number; NULL for a run without steps, such as a graph alone.';
+COMMENT ON COLUMN steps.start_micros IS 'When it began, in microseconds on the capture''s clock.';
+COMMENT ON COLUMN steps.wall_micros IS 'From its first start to its last end, in microseconds.';
+COMMENT ON COLUMN steps.busy_micros IS 'Time in which any op, kernel or copy was running, in microseconds.';
+COMMENT ON COLUMN steps.accelerator_micros IS 'The time of its kernels, each once, on all accelerators, in microseconds.';
+COMMENT ON COLUMN steps.input_wait_micros IS 'Time spent fetching from a dataset or queue, in microseconds.';
+COMMENT ON COLUMN steps.float_ops IS 'Floating-point operations as executed; without steps, the graph''s static count.';
+COMMENT ON COLUMN steps.peak_bytes IS 'The most bytes held at once in its fullest allocator, as in `memory_peaks`.';
+COMMENT ON COLUMN steps.is_warm_up IS 'Whether it is one of the slow steps with which the run begins.';
+COMMENT ON COLUMN steps.why_null IS 'For each figure that is NULL, by its column''s name, the reason.';
+
+CREATE VIEW step_percentiles AS
+WITH steady AS (
+    SELECT run, is_warm_up, CASE WHEN NOT is_warm_up THEN wall_micros END AS micros FROM _step_walls
+)
 SELECT
-    runs.run, runs.run_id, step, wall_micros, busy_micros, accelerator_micros,
-    NULL::DOUBLE AS input_wait_micros, NULL::BIGINT AS float_ops, NULL::BIGINT AS peak_bytes
+    run, run_id,
+    count(micros) AS steps,
+    count(*) FILTER (is_warm_up) AS warm_up_steps,
+    avg(micros) AS mean_micros,
+    min(micros) AS min_micros,
+    quantile_cont(micros, 0.5) AS p50_micros,
+    quantile_cont(micros, 0.9) AS p90_micros,
+    quantile_cont(micros, 0.99) AS p99_micros,
+    max(micros) AS max_micros
 FROM runs
-JOIN _step_times USING (run);
+JOIN steady USING (run)
+GROUP BY run, run_id;
+
+COMMENT ON VIEW step_percentiles IS 'The spread of `steps.wall_micros` without the warm-up: one row per timed run.';
+COMMENT ON COLUMN step_percentiles.steps IS 'How many steps count.';
+COMMENT ON COLUMN step_percentiles.warm_up_steps IS 'How many were left out as the warm-up.';
+COMMENT ON COLUMN step_percentiles.mean_micros IS 'The mean, in microseconds.';
+COMMENT ON COLUMN step_percentiles.min_micros IS 'The fastest step, in microseconds.';
+COMMENT ON COLUMN step_percentiles.p50_micros IS 'The median, in microseconds.';
+COMMENT ON COLUMN step_percentiles.p90_micros IS 'The 90th percentile, interpolated, in microseconds.';
+COMMENT ON COLUMN step_percentiles.p99_micros IS 'The 99th percentile, interpolated, in microseconds.';
+COMMENT ON COLUMN step_percentiles.max_micros IS 'The slowest step, in microseconds.';

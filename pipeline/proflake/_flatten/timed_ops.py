@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proflake._errors import MalformedError
+from proflake._flatten.checkpoint import add_checkpoint
 from proflake._flatten.graph import Graph, emit_graph
 from proflake._flatten.op_log import add_op_logs
 from proflake._flatten.output import Sink
@@ -94,7 +95,7 @@ def emit_execs(runs: Runs, devices: list[str], origin_nanos: int, sink: Sink) ->
 
 def emit_nodes(graph: Graph, plan: RunPlan, sink: Sink) -> list[str]:
     """Emit the graph, with what the run's op log and checkpoint add to it. Returns warnings."""
-    warnings = add_op_logs(graph, plan, sink)
+    warnings = add_op_logs(graph, plan, sink) + add_checkpoint(graph, plan)
     emit_graph(graph, sink)
     return warnings
 

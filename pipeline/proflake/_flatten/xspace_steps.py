@@ -125,7 +125,7 @@ def _fetches(events: Events, markers: Ints) -> tuple[Ints, Ints]:
     """`for batch in dataset` fetches just before the marker. The last fetch in a gap feeds the step after it."""
     markers = markers[np.argsort(events.start[markers], kind="stable")]
     starts = events.start[markers]
-    fetches = events.named("IteratorGetNext")
+    fetches = events.named(r"^IteratorGetNext\w*Op::|:IteratorGetNext\w*$")
     following = np.searchsorted(starts, events.start[fetches], "right")
     gap_starts = np.r_[np.iinfo(np.int64).min, np.maximum.accumulate(starts + events.duration[markers])]
     in_gap = (following < len(markers)) & (events.start[fetches] >= gap_starts[following])

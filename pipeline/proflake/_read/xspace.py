@@ -10,7 +10,7 @@ from proflake._errors import MalformedError
 from proflake._read import columnar, wire
 
 _PLANES, _LINES = 1, 3
-_BATCH_EVENTS = 100_000
+_BATCH_EVENTS = 40_000
 
 
 class RawPlane(NamedTuple):
