@@ -20,66 +20,60 @@ LEFT JOIN used USING (run, call_id);
 
 -- The nodes of runs that hold neither a GraphDef nor records: a ProfileProto, an op log, a timeline.
 CREATE VIEW _static_nodes WITH (DEFER_BINDING) AS
-WITH ran AS (
-    SELECT run, node_id, list({'step': step, 'executions': greatest(run_count, 1)}) AS uses
-    FROM execs
-    SEMI JOIN (SELECT run FROM runs WHERE kind IN ('profile', 'timeline')) USING (run)
-    GROUP BY run, node_id
-)
 SELECT
-    run, node_id, name, output_shapes,
+    run, node_id, name,
     -- tfprof keeps no type for what the runtime adds, but the names of these tell it.
     coalesce(true_op, CASE
         WHEN starts_with(name, '_arg_') THEN '_Arg'
         WHEN starts_with(name, '_retval_') THEN '_Retval'
         WHEN starts_with(name, 'ConstantFolding/') THEN 'Const'
     END) AS op,
-    steps <> [] AS is_timed,
-    if(is_timed, uses, [{'step': NULL, 'executions': 1}]) AS uses
+    nullif(output_shapes[0], []) AS output_shape,
+    -- An edge has lost its slot, so it has a shape only if that makes no difference, or is as good as certain.
+    len(list_distinct(map_values(output_shapes))) = 1 OR starts_with(op, 'FusedBatchNorm') AS has_one_shape,
+    steps <> [] AS is_timed
 FROM nodes
 JOIN runs USING (run)
-LEFT JOIN ran USING (run, node_id)
 WHERE kind IN ('profile', 'timeline', 'op_log');
 
 -- A matmul or convolution that is fused with its bias and activation runs under the name of the last of them, and a
--- ProfileProto shows the others as never run. They ran as often as that last node.
-CREATE VIEW _fused_nodes WITH (DEFER_BINDING) AS
-WITH links AS (
-    SELECT e.run, source_id, e.node_id, source.op AS source_op, consumer.op, consumer.uses
-    FROM edges e
-    JOIN _static_nodes source ON source.run = e.run AND source.node_id = e.source_id
-    JOIN _static_nodes consumer ON consumer.run = e.run AND consumer.node_id = e.node_id
-    WHERE source.uses IS NULL
-        AND regexp_full_match(consumer.op, 'BiasAdd|FusedBatchNorm(V\d)?|Add(V2|N)?|Mul|(Leaky)?Relu6?|Elu|Tanh|Sigmoid')
+-- ProfileProto shows the others as never run. So along such a chain, a node ran as often as the next one that did.
+CREATE VIEW _static_uses WITH (DEFER_BINDING) AS
+WITH links AS NOT MATERIALIZED (
+    SELECT run, source_id, node_id, op
+    FROM edges
+    JOIN _static_nodes USING (run, node_id)
+    WHERE regexp_full_match(op, 'BiasAdd|FusedBatchNorm(V\d)?|Add(V2|N)?|Mul|(Leaky)?Relu6?|Elu|Tanh|Sigmoid')
 ),
 chains AS (
-    SELECT
-        a.run,
-        [a.source_id, b.source_id, c.source_id] AS members,
-        coalesce(a.uses, b.uses, c.uses) AS uses
-    FROM links a
-    LEFT JOIN links b ON b.run = a.run AND b.source_id = a.node_id
-    LEFT JOIN links c ON c.run = b.run AND c.source_id = b.node_id
-    WHERE regexp_full_match(a.source_op, 'MatMul|Conv[23]D|DepthwiseConv2dNative')
-        AND regexp_full_match(a.op, 'BiasAdd|FusedBatchNorm(V\d)?')
+    SELECT head.run, if(a.node_id IS NULL, [head.node_id], [head.node_id, a.node_id, b.node_id, c.node_id]) AS chain
+    FROM _static_nodes head
+    LEFT JOIN links a ON a.run = head.run AND a.source_id = head.node_id
+        AND regexp_full_match(head.op || ' ' || a.op, '(MatMul|Conv[23]D|DepthwiseConv2dNative) (BiasAdd|FusedBatchNorm.*)')
+    LEFT JOIN links b ON b.run = head.run AND b.source_id = a.node_id
+    LEFT JOIN links c ON c.run = head.run AND c.source_id = b.node_id
+),
+ran AS (
+    SELECT run, node_id, list({'step': step, 'executions': greatest(run_count, 1)}) AS uses
+    FROM execs
+    JOIN runs USING (run)
+    WHERE kind IN ('profile', 'timeline')
+    GROUP BY run, node_id
+),
+credited AS (
+    SELECT run, node_id, first_value(uses IGNORE NULLS) OVER (
+        PARTITION BY run, chain ORDER BY place ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING
+    ) AS uses
+    FROM (SELECT run, chain, unnest(chain) AS node_id, generate_subscripts(chain, 1) AS place FROM chains)
+    LEFT JOIN ran USING (run, node_id)
 )
-SELECT run, node_id, max(uses) AS uses
-FROM (SELECT run, unnest(members) AS node_id, uses FROM chains WHERE uses IS NOT NULL)
-GROUP BY run, node_id;
+SELECT run, node_id, arg_max(uses, len(uses)) AS uses FROM credited GROUP BY run, node_id;
 
 CREATE VIEW _static_calls WITH (DEFER_BINDING) AS
-WITH shaped AS (
-    SELECT
-        *,
-        nullif(output_shapes[0], []) AS output_shape,
-        -- An edge has lost its slot, so it has a shape only if that makes no difference, or is as good as certain.
-        len(list_distinct(map_values(output_shapes))) = 1 OR starts_with(op, 'FusedBatchNorm') AS has_one_shape
-    FROM _static_nodes
-),
-inputs AS (
+WITH inputs AS (
     SELECT e.run, e.node_id, list(if(has_one_shape, output_shape, NULL) ORDER BY input_index) AS input_shapes
     FROM edges e
-    JOIN shaped ON shaped.run = e.run AND shaped.node_id = e.source_id
+    JOIN _static_nodes source ON source.run = e.run AND source.node_id = e.source_id
     GROUP BY e.run, e.node_id
 ),
 attributes AS (
@@ -100,12 +94,12 @@ SELECT
     run, node_id, name, op, dtype, output_shape, equation, ksize, fused_ops, is_training, is_compiled,
     input_shapes[:coalesce(data_inputs, -1)] AS input_shapes,
     if(is_timed, NULL, false) AS is_call,
-    coalesce(shaped.uses, fused.uses) AS uses
-FROM shaped
-LEFT JOIN _fused_nodes fused USING (run, node_id)
+    if(is_timed, ran.uses, [{'step': NULL, 'executions': 1}]) AS uses
+FROM _static_nodes
+LEFT JOIN _static_uses ran USING (run, node_id)
 LEFT JOIN inputs USING (run, node_id)
 LEFT JOIN attributes USING (run, node_id)
-WHERE coalesce(shaped.uses, fused.uses) IS NOT NULL;
+WHERE ran.uses IS NOT NULL OR NOT is_timed;
 
 -- XLA states the FLOPs of each TPU instruction; those of a loop repeat its body's, so only what holds no other counts.
 -- Some versions of TensorFlow state each op's inputs, as in `(half[4,384];;int32[])`, where a resource has no entry.

@@ -32,31 +32,8 @@ SELECT
         AS is_heavy
 FROM judged;
 
-CREATE VIEW _node_float_ops WITH (DEFER_BINDING) AS
-WITH executed AS (
-    SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts
-),
-summed AS (
-    SELECT
-        run, step, node_id, name, op,
-        try_cast(sum(executions) AS BIGINT) AS executions,
-        CASE WHEN count(reason) = 0 THEN sum(float_ops * executions) END AS float_ops,
-        CASE WHEN count(reason) = 0 THEN min(origin) END AS origin,
-        min(reason) AS reason,
-        bool_or(is_heavy) AS is_heavy
-    FROM executed
-    GROUP BY run, step, node_id, name, op
-),
-timed AS (
-    SELECT run, step, node_id, sum(coalesce(self_picos, duration_picos)) / 1e6 AS micros
-    FROM events
-    WHERE NOT is_derived AND category IN ('op', 'kernel')
-    GROUP BY run, step, node_id
-)
--- Two ops that ran under one name, in different functions, share its time.
-SELECT s.*, micros * executions / sum(executions) OVER (PARTITION BY s.run, s.step, s.node_id) AS micros
-FROM summed s
-LEFT JOIN timed t ON t.run = s.run AND t.step = s.step AND t.node_id IS NOT DISTINCT FROM s.node_id;
+CREATE VIEW _executed_calls WITH (DEFER_BINDING) AS
+SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts;
 
 -- A total would mislead, and is NULL, if nothing was counted though something could not be, or if the heavy or unknown
 -- ops without a figure took longer than all that have one. Without timings, the heavy ops are weighed by their number.
@@ -64,29 +41,46 @@ CREATE VIEW _step_float_ops WITH (DEFER_BINDING) AS
 WITH weighed AS (
     SELECT
         run, step,
-        sum(float_ops) AS total,
-        count(reason) AS uncounted,
-        sum(if(step IS NULL, is_heavy::INT, micros)) FILTER (float_ops > 0) AS counted_weight,
-        sum(if(step IS NULL, is_heavy::INT, micros)) FILTER (reason IS NOT NULL AND (is_heavy OR op IS NULL))
-            AS missed_weight
-    FROM _node_float_ops
+        sum(float_ops * executions) AS total,
+        count(*) - count(float_ops) AS uncounted,
+        sum(if(step IS NULL, is_heavy::INT, exec_micros) * CASE
+            WHEN float_ops > 0 THEN 1
+            WHEN float_ops IS NULL AND (is_heavy OR op IS NULL) THEN -1
+        END) AS balance
+    FROM _executed_calls
+    LEFT JOIN execs USING (run, step, node_id)
     GROUP BY run, step
 )
 SELECT
     run, step,
-    CASE WHEN uncounted = 0 OR (total > 0 AND coalesce(missed_weight, 0) <= coalesce(counted_weight, 0))
-        THEN try_cast(total AS BIGINT)
-    END AS float_ops
+    if(uncounted = 0 OR (total > 0 AND coalesce(balance, 0) >= 0), try_cast(total AS BIGINT), NULL) AS float_ops
 FROM weighed;
 
 CREATE VIEW flops AS
+WITH summed AS (
+    SELECT
+        run, step, node_id, name, op, origin, reason,
+        try_cast(sum(executions) AS BIGINT) AS executions,
+        try_cast(sum(float_ops * executions) AS BIGINT) AS float_ops
+    FROM _executed_calls
+    GROUP BY run, step, node_id, name, op, origin, reason
+),
+timed AS (
+    SELECT run, step, node_id, sum(coalesce(self_picos, duration_picos)) / 1e6 AS micros
+    FROM events
+    WHERE NOT is_derived AND category IN ('op', 'kernel')
+    GROUP BY run, step, node_id
+)
 SELECT
-    run, run_id, step, node_id, name, op, executions, try_cast(float_ops AS BIGINT) AS float_ops, origin,
-    coalesce(reason, if(float_ops >= pow(2, 63), 'it overflows 64 bits', NULL)) AS reason, micros
-FROM _node_float_ops
-JOIN runs USING (run);
+    s.run, run_id, s.step, s.node_id, name, op, executions, float_ops, origin,
+    coalesce(reason, if(float_ops IS NULL, 'it overflows 64 bits', NULL)) AS reason,
+    -- Ops that ran under one name, in different functions, share its time.
+    micros * executions / sum(executions) OVER (PARTITION BY s.run, s.step, s.node_id) AS micros
+FROM summed s
+JOIN runs USING (run)
+LEFT JOIN timed t ON t.run = s.run AND t.step = s.step AND t.node_id IS NOT DISTINCT FROM s.node_id;
 
-COMMENT ON VIEW flops IS 'Floating-point operations as executed: one row per run, step, node and op that it ran as.';
+COMMENT ON VIEW flops IS 'Floating-point operations as executed: one row per run, step and node, or more if its op or origin varies.';
 COMMENT ON COLUMN flops.step IS 'The step''s number; NULL for the static count of a graph without timings.';
 COMMENT ON COLUMN flops.node_id IS 'The node; in a static count also the caller of a function. NULL for kernels of no node.';
 COMMENT ON COLUMN flops.name IS 'The node''s name; inside a function of a static count, `function/node`.';
@@ -98,33 +92,27 @@ COMMENT ON COLUMN flops.reason IS 'Why there is no figure; NULL if there is one.
 COMMENT ON COLUMN flops.micros IS 'Its time in the step, on the host and in kernels, in microseconds.';
 
 CREATE VIEW flops_coverage AS
-WITH own AS (
-    SELECT * FROM flops WHERE origin IS DISTINCT FROM 'counted in its body'
-),
-gaps AS (
-    SELECT run, list({'op': op, 'reason': reason, 'nodes': nodes, 'micros': micros} ORDER BY micros DESC, nodes DESC, op)
-        AS uncounted
-    FROM (
-        SELECT run, op, reason, count(DISTINCT name) AS nodes, sum(micros) AS micros
-        FROM own
-        WHERE reason IS NOT NULL
-        GROUP BY run, op, reason
-    )
-    GROUP BY run
-),
-totals AS (
-    SELECT
-        run, run_id,
-        try_cast(sum(float_ops) AS BIGINT) AS counted_float_ops,
-        sum(micros) AS op_micros,
-        sum(if(reason IS NULL, micros, micros * 0)) AS covered_micros,
-        covered_micros / nullif(op_micros, 0) AS covered_share,
-        count(DISTINCT name) AS nodes,
-        nodes - count(DISTINCT name) FILTER (reason IS NOT NULL) AS covered_nodes
-    FROM own
-    GROUP BY run, run_id
+WITH by_op AS (
+    SELECT run, run_id, op, reason, sum(float_ops) AS float_ops, count(DISTINCT name) AS nodes, sum(micros) AS micros
+    FROM flops
+    WHERE origin IS DISTINCT FROM 'counted in its body'
+    GROUP BY run, run_id, op, reason
 )
-SELECT totals.*, coalesce(uncounted, []) AS uncounted FROM totals LEFT JOIN gaps USING (run);
+SELECT
+    run, run_id,
+    try_cast(sum(float_ops) AS BIGINT) AS counted_float_ops,
+    sum(micros) AS op_micros,
+    sum(if(reason IS NULL, micros, micros * 0)) AS covered_micros,
+    covered_micros / nullif(op_micros, 0) AS covered_share,
+    sum(by_op.nodes)::BIGINT AS nodes,
+    sum(if(reason IS NULL, by_op.nodes, 0))::BIGINT AS covered_nodes,
+    coalesce(
+        list({'op': op, 'reason': reason, 'nodes': by_op.nodes, 'micros': micros} ORDER BY micros DESC, op, reason)
+            FILTER (reason IS NOT NULL),
+        []
+    ) AS uncounted
+FROM by_op
+GROUP BY run, run_id;
 
 COMMENT ON VIEW flops_coverage IS 'How much of a run `flops` accounts for: one row per run that has ops.';
 COMMENT ON COLUMN flops_coverage.counted_float_ops IS 'The sum of the known figures over all steps, or of the static count.';
@@ -132,5 +120,5 @@ COMMENT ON COLUMN flops_coverage.op_micros IS 'The time of all ops and kernels, 
 COMMENT ON COLUMN flops_coverage.covered_micros IS 'The time of those that have a figure, 0 included, in microseconds.';
 COMMENT ON COLUMN flops_coverage.covered_share IS '`covered_micros` over `op_micros`, from 0 to 1; NULL without timings.';
 COMMENT ON COLUMN flops_coverage.nodes IS 'How many nodes ran, or the graph and its called functions have.';
-COMMENT ON COLUMN flops_coverage.covered_nodes IS 'How many of them always have a figure.';
+COMMENT ON COLUMN flops_coverage.covered_nodes IS 'How many of them have a figure.';
 COMMENT ON COLUMN flops_coverage.uncounted IS 'What has no figure, by op type and reason, the longest time first.';

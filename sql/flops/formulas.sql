@@ -14,12 +14,8 @@ CREATE MACRO _einsum_labels(term, shape) AS
 regexp_extract_all(replace(term, '...', right('0123456789', greatest(len(shape) - len(term) + 3, 0))), '.');
 
 CREATE VIEW _call_operands WITH (DEFER_BINDING) AS
-WITH op_rules AS (
-    SELECT run, op, min_by({'formula': formula, 'factor': factor, 'operand': operand}, len(pattern)) AS rule
-    FROM (SELECT run, op FROM op_calls UNION SELECT run, true_op FROM nodes
-        UNION SELECT run, unnest(['_Arg', '_Retval', 'Const']) FROM runs)
-    JOIN _flops_rules ON regexp_full_match(_flops_plain_op(op), pattern)
-    GROUP BY run, op
+WITH ruled AS (
+    SELECT *, _flops_rule(plain_op) AS rule FROM (SELECT *, _flops_plain_op(op) AS plain_op FROM _calls)
 ),
 named AS (
     SELECT
@@ -32,8 +28,7 @@ named AS (
         _einsum_labels(regexp_extract(equation, '^[^,-]*'), input_shapes[1]) AS a_labels,
         _einsum_labels(regexp_extract(equation, ',([^-]*)', 1), input_shapes[2]) AS b_labels,
         regexp_extract_all(replace(split_part(equation, '->', 2), '...', '0123456789'), '.') AS result_labels
-    FROM _calls
-    LEFT JOIN op_rules USING (run, op)
+    FROM ruled
 )
 SELECT
     *,

@@ -1,75 +1,97 @@
 -- Which formula counts which op types. `factor` is the operations per element, and `operand` the input that they apply
 -- to. Where TensorFlow has a figure, this is it. A function such as exp counts 1.
-CREATE VIEW _flops_rules WITH (DEFER_BINDING) AS
-SELECT * FROM (VALUES
-    ('(Batch|Sparse)?MatMul(V\d)?', 'matmul', 2, NULL),
-    ('SparseTensorDenseMatMul', 'sparse matmul', 2, NULL),
-    ('(Xla)?Einsum', 'einsum', 2, NULL),
-    ('(PadWith(Fused)?)?Conv([23]D)?(WithBias)?', 'convolution', 2, 2),
-    ('PadConv2D', 'convolution', 2, 3),
-    ('ResizeAndPadConv2D', 'convolution', 2, 4),
-    ('Conv[23]DBackpropInput(V2)?', 'convolution input gradient', 2, NULL),
-    ('Conv[23]DBackpropFilter(V2|WithBias)?', 'convolution filter gradient', 2, NULL),
-    ('DepthwiseConv2dNative|Dilation2D', 'depthwise', 2, NULL),
-    ('(DepthwiseConv2dNative|Dilation2D)BackpropInput', 'depthwise input gradient', 2, NULL),
-    ('(DepthwiseConv2dNative|Dilation2D)BackpropFilter', 'depthwise filter gradient', 2, NULL),
+CREATE MACRO _flops_rule(op) AS
+CASE
+    WHEN regexp_full_match(op, '(Batch|Sparse)?MatMul(V\d)?') THEN _flops_by('matmul', factor := 2)
+    WHEN regexp_full_match(op, 'SparseTensorDenseMatMul') THEN _flops_by('sparse matmul', factor := 2)
+    WHEN regexp_full_match(op, '(Xla)?Einsum') THEN _flops_by('einsum')
+    WHEN regexp_full_match(op, '(PadWith(Fused)?)?Conv([23]D)?(WithBias)?')
+        THEN _flops_by('convolution', factor := 2, operand := 2)
+    WHEN regexp_full_match(op, 'PadConv2D') THEN _flops_by('convolution', factor := 2, operand := 3)
+    WHEN regexp_full_match(op, 'ResizeAndPadConv2D') THEN _flops_by('convolution', factor := 2, operand := 4)
+    WHEN regexp_full_match(op, 'Conv[23]DBackpropInput(V2)?') THEN _flops_by('convolution input gradient', factor := 2)
+    WHEN regexp_full_match(op, 'Conv[23]DBackpropFilter(V2|WithBias)?')
+        THEN _flops_by('convolution filter gradient', factor := 2)
+    WHEN regexp_full_match(op, 'DepthwiseConv2dNative|Dilation2D') THEN _flops_by('depthwise', factor := 2)
+    WHEN regexp_full_match(op, '(DepthwiseConv2dNative|Dilation2D)BackpropInput')
+        THEN _flops_by('depthwise input gradient', factor := 2)
+    WHEN regexp_full_match(op, '(DepthwiseConv2dNative|Dilation2D)BackpropFilter')
+        THEN _flops_by('depthwise filter gradient', factor := 2)
 
-    ('(Avg|Max)Pool(3D|WithArgmax)?', 'pool', 1, NULL),
-    ('AvgPool(3D)?Grad', 'average pool gradient', 2, 2),
-    ('MaxPool(3D)?Grad(WithArgmax)?', 'max pool gradient', 1, 2),
-    ('BatchNorm(V\d|Ex)?', 'batch norm', 2, 1),
-    ('BatchNormGrad(V\d|Ex)?', 'batch norm', 5, 1),
-    ('LRN', 'local response norm', 1, 1),
-    ('LRNGrad', 'local response norm', 2, 1),
-    ('(Layer|Instance)Norm', 'operand', 8, 1),
-    ('(Log)?Softmax', 'element-wise', 5, NULL),
-    ('SoftmaxCrossEntropyWithLogits', 'operand', 8, 1),
-    ('SparseSoftmaxCrossEntropyWithLogits', 'operand', 6, 1),
+    WHEN regexp_full_match(op, '(Avg|Max)Pool(3D|WithArgmax)?') THEN _flops_by('pool')
+    WHEN regexp_full_match(op, 'AvgPool(3D)?Grad') THEN _flops_by('average pool gradient', factor := 2, operand := 2)
+    WHEN regexp_full_match(op, 'MaxPool(3D)?Grad(WithArgmax)?') THEN _flops_by('max pool gradient', operand := 2)
+    WHEN regexp_full_match(op, 'BatchNorm(V\d|Ex)?') THEN _flops_by('batch norm', factor := 2)
+    WHEN regexp_full_match(op, 'BatchNormGrad(V\d|Ex)?') THEN _flops_by('batch norm', factor := 5)
+    WHEN regexp_full_match(op, 'LRN') THEN _flops_by('local response norm')
+    WHEN regexp_full_match(op, 'LRNGrad') THEN _flops_by('local response norm', factor := 2)
+    WHEN regexp_full_match(op, '(Layer|Instance)Norm') THEN _flops_by('operand', factor := 8)
+    WHEN regexp_full_match(op, '(Log)?Softmax') THEN _flops_by('element-wise', factor := 5)
+    WHEN regexp_full_match(op, 'SoftmaxCrossEntropyWithLogits') THEN _flops_by('operand', factor := 8)
+    WHEN regexp_full_match(op, 'SparseSoftmaxCrossEntropyWithLogits') THEN _flops_by('operand', factor := 6)
 
-    ('Sum|Prod|Max|Min|ArgMax|ArgMin|BiasAddGrad', 'reduction', 1, 1),
-    ('Mean|Cumsum|Cumprod|(Unsorted)?Segment(Sum|Prod|Max|Min|Mean)', 'operand', 1, 1),
-    ('EuclideanNorm', 'operand', 2, 1),
-    ('L2Loss', 'l2 loss', 3, 1),
-    ('AddN|AccumulateNV2', 'sum of inputs', 1, NULL),
+    WHEN regexp_full_match(op, 'Sum|Prod|Max|Min|ArgMax|ArgMin|BiasAddGrad') THEN _flops_by('reduction')
+    WHEN regexp_full_match(op, 'Mean|Cumsum|Cumprod|(Unsorted)?Segment(Sum|Prod|Max|Min|Mean)')
+        THEN _flops_by('operand')
+    WHEN regexp_full_match(op, 'EuclideanNorm') THEN _flops_by('operand', factor := 2)
+    WHEN regexp_full_match(op, 'L2Loss') THEN _flops_by('l2 loss', factor := 3)
+    WHEN regexp_full_match(op, 'AddN|AccumulateNV2') THEN _flops_by('sum of inputs')
 
-    ('Add(V2)?|Sub|Mul(NoNan)?|(Real|Floor|Truncate)?Div(NoNan)?|(Floor|Truncate)?Mod|Pow|Maximum|Minimum|Atan2|Xdivy'
-        || '|(Greater|Less|Not)?Equal|Greater|Less', 'broadcast', 1, NULL),
-    ('SquaredDifference|Xlogy|Xlog1py|ApproximateEqual', 'broadcast', 2, NULL),
-    ('BiasAdd(V1)?|Neg|Abs|Sign|Square|Sqrt|Reciprocal|Inv|Exp|Expm1|Log|Log1p|A?(Sin|Cos|Tan|sin|cos|tan)h?|Erf(c|inv)?'
-        || '|Lgamma|Digamma|Floor|Ceil|Round|Rint|Relu|Sigmoid|Elu|Softplus|Relu6?Grad', 'element-wise', 1, NULL),
-    ('Rsqrt|Relu6|LeakyRelu(Grad)?|ClipByValue|Selu|Swish|(Sqrt|Elu|Selu|Softplus)Grad', 'element-wise', 2, NULL),
-    ('Softsign|(Tanh|Sigmoid|Reciprocal|Inv)Grad|Mish', 'element-wise', 3, NULL),
-    ('(Rsqrt|Softsign)Grad', 'element-wise', 4, NULL),
-    ('Gelu(Exact|Approximate)?', 'element-wise', 5, NULL),
+    WHEN regexp_full_match(op,
+        'Add(V2)?|Sub|Mul(NoNan)?|(Real|Floor|Truncate)?Div(NoNan)?|(Floor|Truncate)?Mod|Pow|Maximum|Minimum|Atan2'
+        || '|Xdivy|(Greater|Less|Not)?Equal|Greater|Less'
+    ) THEN _flops_by('broadcast')
+    WHEN regexp_full_match(op, 'SquaredDifference|Xlogy|Xlog1py|ApproximateEqual')
+        THEN _flops_by('broadcast', factor := 2)
+    WHEN regexp_full_match(op,
+        'BiasAdd(V1)?|Neg|Abs|Sign|Square|Sqrt|Reciprocal|Inv|Exp|Expm1|Log|Log1p|A?(Sin|Cos|Tan|sin|cos|tan)h?'
+        || '|Erf(c|inv)?|Lgamma|Digamma|Floor|Ceil|Round|Rint|Relu|Sigmoid|Elu|Softplus|Relu6?Grad'
+    ) THEN _flops_by('element-wise')
+    WHEN regexp_full_match(op, 'Rsqrt|Relu6|LeakyRelu(Grad)?|ClipByValue|Selu|Swish|(Sqrt|Elu|Selu|Softplus)Grad')
+        THEN _flops_by('element-wise', factor := 2)
+    WHEN regexp_full_match(op, 'Softsign|(Tanh|Sigmoid|Reciprocal|Inv)Grad|Mish')
+        THEN _flops_by('element-wise', factor := 3)
+    WHEN regexp_full_match(op, '(Rsqrt|Softsign)Grad') THEN _flops_by('element-wise', factor := 4)
+    WHEN regexp_full_match(op, 'Gelu(Exact|Approximate)?') THEN _flops_by('element-wise', factor := 5)
 
-    ('Assign(Add|Sub)(VariableOp)?', 'operand', 1, 2),
-    ('(Resource|Tensor)?Scatter(Nd)?(Add|Sub|Mul|Div|Max|Min)', 'operand', 1, 3),
-    ('(Resource)?ApplyGradientDescent', 'operand', 2, 3),
-    ('(Resource)?Apply(Keras)?Momentum', 'operand', 4, 4),
-    ('(Resource)?ApplyAdagrad', 'operand', 6, 4),
-    ('(Resource)?ApplyAdagradV2', 'operand', 7, 5),
-    ('(Resource)?ApplyRMSProp', 'operand', 11, 8),
-    ('(Resource)?ApplyAdam', 'operand', 12, 10),
+    WHEN regexp_full_match(op, 'Assign(Add|Sub)(VariableOp)?') THEN _flops_by('operand', operand := 2)
+    WHEN regexp_full_match(op, '(Resource|Tensor)?Scatter(Nd)?(Add|Sub|Mul|Div|Max|Min)')
+        THEN _flops_by('operand', operand := 3)
+    WHEN regexp_full_match(op, '(Resource)?ApplyGradientDescent') THEN _flops_by('operand', factor := 2, operand := 3)
+    WHEN regexp_full_match(op, '(Resource)?Apply(Keras)?Momentum') THEN _flops_by('operand', factor := 4, operand := 4)
+    WHEN regexp_full_match(op, '(Resource)?ApplyAdagrad') THEN _flops_by('operand', factor := 6, operand := 4)
+    WHEN regexp_full_match(op, '(Resource)?ApplyAdagradV2') THEN _flops_by('operand', factor := 7, operand := 5)
+    WHEN regexp_full_match(op, '(Resource)?ApplyRMSProp') THEN _flops_by('operand', factor := 11, operand := 8)
+    WHEN regexp_full_match(op, '(Resource)?ApplyAdam') THEN _flops_by('operand', factor := 12, operand := 10)
 
-    ('(Stateful|TPU)?PartitionedCall|(Stateless)?(If|Case|While)|For|RemoteCall|BatchFunction', 'call', NULL, NULL),
-    ('_?Xla(Run|Launch)(V2)?|TPUExecute.*|TRTEngineOp', 'compiled', NULL, NULL),
-    ('(Block)?LSTM.*|GRUBlock.*|CudnnRNN(Backprop)?(V\d)?', 'recurrent', NULL, NULL),
+    WHEN regexp_full_match(op,
+        '(Stateful|TPU)?PartitionedCall|(Stateless)?(If|Case|While)|For|RemoteCall|BatchFunction'
+    ) THEN _flops_by('call')
+    WHEN regexp_full_match(op, '_?Xla(Run|Launch)(V2)?|TPUExecute.*|TRTEngineOp') THEN _flops_by('compiled')
+    WHEN regexp_full_match(op, '(Block)?LSTM.*|GRUBlock.*|CudnnRNN(Backprop)?(V\d)?') THEN _flops_by('recurrent')
 
     -- Ops that only hold, move, choose, make or describe data, or steer the run.
-    ('NoOp|Const|HostConst|Placeholder.*|_(Device|Array|List)?(Arg|Retval|ToList|ToArray)|_(Host)?(Send|Recv)|_?ToTf'
-        || '|(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|IdentityN|_SwitchN|LoopCond|ControlTrigger|Snapshot'
-        || '|StopGradient|PreventGradient|EnsureShape|CheckNumerics|Assert|Print(V2)?|FakeParam|DeepCopy|_XlaCompile'
-        || '|(Temporary)?Variable(V2|Shape)?|Var(Handle|IsInitialized)Op|IsVariableInitialized|_?ReadVariables?Op|Assign'
-        || '|AssignVariableOp|Destroy.*|DisableCopyOnRead|Shape(N)?|Size|Rank|BroadcastGradientArgs|BroadcastArgs'
-        || '|Reshape|Squeeze|ExpandDims|(Conjugate)?Transpose|Concat(V2|Offset)?|Pack|Unpack|SplitV?|Slice|Tile|Roll'
-        || '|(Resource)?StridedSlice(Grad|Assign)?|(Mirror)?Pad(V2)?|Reverse(V2|Sequence)?|BroadcastTo|Fill|Empty|Range'
-        || '|(Zeros|Ones)Like|OneHot|Cast|Bitcast|Select(V2)?|Where|(Resource)?Gather(V2|Nd)?|ScatterNd|Unique.*'
-        || '|(Resource|Tensor)?Scatter(Nd)?Update|Dynamic(Stitch|Partition)|SparseToDense|InvertPermutation|ListDiff'
+    WHEN regexp_full_match(op,
+        'NoOp|Const|HostConst|Placeholder.*|_(Device|Array|List)?(Arg|Retval|ToList|ToArray)|_(Host)?(Send|Recv)'
+        || '|_?ToTf|(Ref)?(Identity|Switch|Merge|Enter|Exit|NextIteration)|IdentityN|_SwitchN|LoopCond|ControlTrigger'
+        || '|Snapshot|StopGradient|PreventGradient|EnsureShape|CheckNumerics|Assert|Print(V2)?|FakeParam|DeepCopy'
+        || '|_XlaCompile|(Temporary)?Variable(V2|Shape)?|Var(Handle|IsInitialized)Op|IsVariableInitialized'
+        || '|_?ReadVariables?Op|Assign|AssignVariableOp|Destroy.*|DisableCopyOnRead|Shape(N)?|Size|Rank'
+        || '|BroadcastGradientArgs|BroadcastArgs|Reshape|Squeeze|ExpandDims|(Conjugate)?Transpose|Concat(V2|Offset)?'
+        || '|Pack|Unpack|SplitV?|Slice|Tile|Roll|(Resource)?StridedSlice(Grad|Assign)?|(Mirror)?Pad(V2)?'
+        || '|Reverse(V2|Sequence)?|BroadcastTo|Fill|Empty|Range|(Zeros|Ones)Like|OneHot|Cast|Bitcast|Select(V2)?|Where'
+        || '|(Resource)?Gather(V2|Nd)?|ScatterNd|Unique.*|(Resource|Tensor)?Scatter(Nd)?Update'
+        || '|Dynamic(Stitch|Partition)|SparseToDense|InvertPermutation|ListDiff'
         || '|(Space|Batch|Depth)To(Space|Batch|Depth)(ND)?|DataFormat.*|Matrix(BandPart|(Set)?Diag.*)|Diag(Part)?'
-        || '|Is(Nan|Inf|Finite)|Logical.*|All|Any|Real|Imag|Complex|Quantized.*|(Stateless)?(Random.*|TruncatedNormal.*)'
-        || '|(Empty)?Tensor(Array|List).*|Stack.*|.*Optional.*|.*Iterator.*|.*Dataset.*|.*Queue.*|.*Table.*|.*Summary.*'
-        || '|Save.*|Restore.*|MergeV2Checkpoints|ShardedFilename|String.*|StaticRegex.*|Parse.*|Decode.*', 'none', 0, NULL)
-) AS rules(pattern, formula, factor, operand);
+        || '|Is(Nan|Inf|Finite)|Logical.*|All|Any|Real|Imag|Complex|Quantized.*'
+        || '|(Stateless)?(Random.*|TruncatedNormal.*)|(Empty)?Tensor(Array|List).*|Stack.*|.*Optional.*|.*Iterator.*'
+        || '|.*Dataset.*|.*Queue.*|.*Table.*|.*Summary.*|Save.*|Restore.*|MergeV2Checkpoints|ShardedFilename|String.*'
+        || '|StaticRegex.*|Parse.*|Decode.*'
+    ) THEN _flops_by('none')
+END;
+
+CREATE MACRO _flops_by(formula, factor := 1, operand := 1) AS
+{'formula': formula, 'factor': factor, 'operand': operand};
 
 -- An op type without the marks of a fused or vendor-specific kernel.
 CREATE MACRO _flops_plain_op(op) AS
