@@ -5,12 +5,14 @@ CREATE MACRO _uncovered(start_picos, end_picos, covered_until) AS
 greatest(end_picos - greatest(start_picos, covered_until), 0);
 
 -- tf.data's iterators are no work of the step: they mostly wait, often in the background and into later steps.
+-- The step's own fetch is: an asynchronous one is a short op, and then an event of no op on another thread.
 CREATE VIEW _step_events WITH (DEFER_BINDING) AS
 SELECT
-    run, step, node_id, name, device, side, category, start_picos,
+    run, step, node_id, device, side, category, start_picos,
     start_picos + duration_picos AS end_picos,
     coalesce(self_picos, duration_picos) AS self_picos,
-    category IN ('op', 'kernel', 'copy', 'transfer') AND (name LIKE 'Iterator::%') IS NOT TRUE AS is_work
+    coalesce(name LIKE 'IteratorGetNext%Op::DoCompute', false) AS is_fetch,
+    is_fetch OR category IN ('op', 'kernel', 'copy', 'transfer') AND (name LIKE 'Iterator::%') IS NOT TRUE AS is_work
 FROM events
 WHERE step IS NOT NULL AND start_picos IS NOT NULL AND (NOT is_derived OR category = 'step');
 
@@ -44,7 +46,6 @@ FROM (
 )
 GROUP BY run, step;
 
--- An asynchronous fetch is a short op, and then the wait as an event of its own on another thread.
 CREATE VIEW _step_input_waits WITH (DEFER_BINDING) AS
 WITH fetches AS (
     SELECT run, node_id
@@ -54,7 +55,7 @@ WITH fetches AS (
     SELECT run, step, _uncovered(start_picos, end_picos, max(end_picos) OVER earlier) AS picos
     FROM _step_events
     LEFT JOIN fetches USING (run, node_id)
-    WHERE (is_work AND fetches.node_id IS NOT NULL) OR name LIKE 'IteratorGetNext%Op::DoCompute'
+    WHERE is_fetch OR (is_work AND fetches.node_id IS NOT NULL)
     WINDOW earlier AS (PARTITION BY run, step ORDER BY start_picos ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 )
 SELECT run, step, sum(picos) / 1e6 AS input_wait_micros FROM waits GROUP BY run, step;
