@@ -86,7 +86,7 @@ CASE
         || '|Is(Nan|Inf|Finite)|Logical.*|All|Any|Real|Imag|Complex|Quantized.*'
         || '|(Stateless)?(Random.*|TruncatedNormal.*)|(Empty)?Tensor(Array|List).*|Stack.*|.*Optional.*|.*Iterator.*'
         || '|.*Dataset.*|.*Queue.*|.*Table.*|.*Summary.*|Save.*|Restore.*|MergeV2Checkpoints|ShardedFilename|String.*'
-        || '|StaticRegex.*|Parse.*|Decode.*'
+        || '|StaticRegex.*|Parse.*|Decode.*|_EagerConst'
     ) THEN _flops_by('none')
 END;
 

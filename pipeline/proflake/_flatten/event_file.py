@@ -52,7 +52,9 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
 
     models = [_model(kind, data, sink, str(place)) for place, (kind, data) in enumerate(written)][::-1]
     if not models and traced:
-        models = [Model(graphs.pre_optimization_graph) for graphs in parse("run.RunMetadata", traced).function_graphs]
+        # Beside the traced function, every eager op that ran has a graph. They are all in `subgraphs`.
+        graphs = [function.pre_optimization_graph for function in parse("run.RunMetadata", traced).function_graphs]
+        models = [Model(graph) for graph in sorted(graphs, key=lambda graph: len(graph.node))[-1:]]
     numbers = _step_numbers(labels)
     runs = (run for record in tfrecord.records(source, []) for run in _runs(parse("event.Event", record)))
     steps = (Step(number, run.data, source) for number, run in zip(numbers, runs, strict=False))

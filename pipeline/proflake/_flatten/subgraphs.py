@@ -34,8 +34,9 @@ class Subgraphs:
             row = self._by_content[content] = self._new_row(kind, as_json(rest, without=("node",)))
             self._add_nodes([row], [graph_def.node])
             self.add_functions(graph_def, row["subgraph_id"])
-        if step is not None:
-            self._by_content[content]["steps"].append(step)
+        steps = self._by_content[content]["steps"]
+        if step is not None and steps[-1:] != [step]:
+            steps.append(step)
         return is_new
 
     def add_functions(self, graph_def: Any, parent_id: int | None = None) -> None:
