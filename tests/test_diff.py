@@ -7,6 +7,7 @@ import pytest
 
 import proflake
 from builders import node, profile, rows, save
+from proflake._analysis.diff_text import sections
 
 TRAINABLE = ["_trainable_variables"]
 STEP = {"net/conv/Conv2D": 600, "net/dense/MatMul": 300, "net/relu/Relu": 90, "misc/Shape": 10}
@@ -81,7 +82,10 @@ def lake(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def opened(lake):
+    """The lake, with the diff's inputs worked out once for all runs: planning them is most of a small diff's time."""
     with proflake.open(lake) as result:
+        for view in ("_compared_steps", "_node_costs"):
+            result.sql(f"CREATE TEMP TABLE {view} AS FROM {view}")
         yield result
 
 
@@ -105,8 +109,9 @@ def test_what_was_added_removed_and_changed(cli, lake):
     assert news == {"a/mul", "a/w", "fresh", "old"}
 
 
-def test_text_shows_the_changes(cli, lake):
-    lines = [" ".join(line.split()) for line in cli("diff", lake, "small[1]", "small1").out.splitlines()]
+def test_text_shows_the_changes(opened):
+    tables = sections(opened.diff("small[1]", "small1").rows)
+    lines = [" ".join(filter(None, cells)) for table in tables for cells in table.rows]
     assert "time 26 us 49 us +88.5%" in lines
     assert "MatMul changed 20 us 40 us +100.0% +100 B +50" in lines
     assert "old removed 5 us 0 us -100.0% -7 B" in lines
@@ -130,7 +135,6 @@ def test_what_a_run_lacks_is_null(opened):
         ("base", "fused", 5, []),
         ("short", "short slow", 5, ["step", "MatMul"]),
         ("busy", "busy slow", 5, ["MatMul"]),
-        ("wild", "wild again", 5, []),
         ("main/*", "pr/*", 5, ["step", "Conv2D"]),
     ],
 )
@@ -140,22 +144,34 @@ def test_gate(opened, base, new, percent, failing):
 
 
 @pytest.mark.parametrize(
-    ("base", "new", "status", "message"),
+    ("base", "new", "verdict", "reason"),
     [
-        ("base", "again", 0, "no regression above 5%"),
-        ("base", "slow matmul", 3, "regression: MatMul is"),
-        ("base", "new op", 3, "Transpose is new"),
-        ("three", "three", 1, "too few steps to tell: base has 3 and new has 3"),
-        ("base", "pr/0", 1, "too few steps to tell: base has 20 and new has 1"),
-        ("wild", "wild short", 1, "unconfirmed: the step is 10.0% slower"),
-        ("untimed", "base", 1, "no timings in base"),
-        ("base", "nope*", 1, 'no run matches "nope*"; the runs are: again, base, '),
+        ("base", "new op", "regression", "Transpose is new"),
+        ("wild", "wild again", "ok", "within the noise: the step is 10.0% slower"),
+        ("three", "three", "too few steps", "base has 3 and new has 3"),
+        ("wild", "wild short", "too few steps", "unconfirmed: the step is 10.0% slower"),
+        ("untimed", "base", "too few steps", "no timings in base"),
     ],
 )
-def test_exit_status_and_message(cli, lake, base, new, status, message):
-    result = cli("diff", lake, base, new, "--fail-above", "5")
+def test_verdicts_in_words(opened, base, new, verdict, reason):
+    result = opened.diff(base, new, fail_above=5)
+    assert result.verdict == verdict
+    assert reason in "\n".join(result.reasons)
+
+
+@pytest.mark.parametrize(
+    ("new", "status", "message"),
+    [("slow matmul", 3, "regression: MatMul is"), ("pr/0", 1, "too few steps to tell: base has 20 and new has 1")],
+)
+def test_exit_status(cli, lake, new, status, message):
+    result = cli("diff", lake, "base", new, "--fail-above", "5")
     assert result.status == status
     assert message in result.err
+
+
+def test_an_unknown_run_gets_a_list_of_the_runs(opened):
+    with pytest.raises(proflake.QueryError, match=r'no run matches "nope\*"; the runs are: again, base, '):
+        opened.diff("base", "nope*")
 
 
 @pytest.mark.parametrize("percent", ["-1", "nan", "five"])

@@ -29,7 +29,7 @@ def lake(tmp_path_factory):
     folder = tmp_path_factory.mktemp("browser")
     hostile = profile(node(MARKUP, f"<b>{MARKUP}", micros=[500, 500], stack=[f"<!--<script>:1:{MARKUP[9:]}"]))
     untimed = profile(node("w", "VariableV2", shape=[4, 5]))
-    runs = {"net": network(), "slow": network(2), MARKUP: hostile, "untimed": untimed, "idle": profile(node("a"))}
+    runs = {"net": network(), "it's $run": network(2), MARKUP: hostile, "untimed": untimed, "idle": profile(node("a"))}
     for index, (name, proto) in enumerate(runs.items()):
         proflake.ingest(folder / "lake", [save(folder / f"{index}.pb", proto)], run=name, tags={"note": MARKUP})
     return folder / "lake"
@@ -121,17 +121,22 @@ def test_markup_in_names_shows_as_text(visit, lake):
 
 
 def test_the_diff_names_the_regression(visit, lake):
-    page = visit(lake, "--run", "slow", "--base", "net")
+    page = visit(lake, "--run", "it's $run", "--base", "net")
     assert "beyond noise: the step, MatMul." in page.locator("#diff").inner_text()
     assert first_column(page, "diff") == ["MatMul"]
 
 
-def test_each_panel_shows_its_sql(visit, lake):
-    page = visit(lake, "--run", "net")
-    assert page.locator("section").count() == 6
-    for section in page.locator("section").all():
-        section.get_by_text("SQL", exact=True).click()
-        assert "'net'" in section.locator(".sql pre").first.inner_text()
+def test_each_panel_shows_sql_that_gives_its_rows(visit, lake):
+    page = visit(lake, "--run", "it's $run", "--base", "net")
+    filled = {answer["sql"]: answer["rows"] for answer in page.evaluate("Object.values(answers)")}
+    assert page.locator("section").count() == 7
+    with proflake.open(lake) as opened:
+        for section in page.locator("section").all():
+            section.get_by_text("SQL", exact=True).click()
+            queries = section.locator(".sql pre").all_inner_texts()
+            assert queries
+            for query in queries:
+                assert [list(row) for row in opened.sql(query).fetchall()] == filled[query], query
 
 
 @pytest.mark.parametrize(("run", "boxes"), [("untimed", {"all": 100, "w": 100}), ("idle", {})])
@@ -142,10 +147,20 @@ def test_panels_say_why_they_are_empty(visit, lake, run, boxes):
     assert widths(page) == boxes
 
 
-@pytest.mark.parametrize("name", ["transformer.pb.gz"])
+@pytest.mark.parametrize(
+    "name", ["transformer.pb.gz", "xspace/tf2-five-steps.xplane.pb", "xspace/jax-three-steps.xplane.pb"]
+)
 def test_recorded_runs_fill_their_panels(visit, name):
     page = visit(DATA / name)
-    assert len(widths(page)) > 3
+    assert len(widths(page)) > 2
     assert first_column(page, "ops")
     page.locator("#steps svg").hover()
     assert page.locator("#tip b").inner_text().startswith("Step ")
+
+
+def test_the_memory_curve_and_its_holders(visit):
+    page = visit(DATA / "wrong-in-tfprof" / "matmul-chain")
+    page.locator("#memory svg").hover()
+    assert page.locator("#tip").inner_text().startswith("At ")
+    assert page.locator("#memory svg").get_by_text("peak ").count() == 1
+    assert first_column(page, "memory")

@@ -5,8 +5,8 @@ type is slowed in the second run, and the gate should name it.
 
     python tools/gate_accuracy.py resnet50.pb --op Conv2DBackpropInput
 
-The profile is read once. Each split then takes the place of the three views in sql/diff/costs.sql, with one node per
-op type, and all the SQL above those runs as it does for users.
+The profile is read once. Each split then takes the place of the views that give step times and nodes' costs, with one
+node per op type, and all the SQL above those runs as it does for users.
 """
 
 import argparse
@@ -14,7 +14,6 @@ import random
 from collections import Counter
 
 import proflake
-from proflake._analysis.diff import diff
 
 _KEEP_PROFILE = """
 CREATE TABLE op_times AS
@@ -24,7 +23,8 @@ CREATE TABLE split (run VARCHAR, step BIGINT, slowed_op VARCHAR, factor DOUBLE);
 """
 _STAND_IN = """
 INSERT INTO runs (run) VALUES ('first'), ('second');
-CREATE OR REPLACE VIEW steps AS SELECT run, step, wall_micros, 0 AS peak_bytes FROM split JOIN walls USING (step);
+CREATE OR REPLACE VIEW _step_spans AS SELECT run, step, wall_micros FROM split JOIN walls USING (step);
+CREATE OR REPLACE VIEW steps AS SELECT *, 0 AS peak_bytes, 0 AS float_ops FROM _step_walls;
 CREATE OR REPLACE VIEW _costed_nodes AS
 SELECT DISTINCT run, op AS node_id, op AS name, op, 0 AS parameters FROM split JOIN op_times USING (step);
 CREATE OR REPLACE VIEW _node_costs AS
@@ -51,7 +51,7 @@ def measure(profile, op=None, factor=1.3, fail_above=5.0, splits=100, seed=0):
             half = len(steps) // 2
             lake.sql("TRUNCATE split")
             lake.sql(_DEAL, {"first": steps[:half], "second": steps[half:], "op": op, "factor": factor})
-            return diff(lake._session, "first", "second", fail_above)
+            return lake.diff("first", "second", fail_above=fail_above)
 
         for _ in range(splits):
             shuffler.shuffle(steps)

@@ -4,7 +4,7 @@ CREATE MACRO _parent_scope(name) AS CASE WHEN '/' IN name THEN regexp_replace(na
 
 -- One row per node. In a run that does not mark its trainable variables, every variable counts as parameters but an
 -- optimizer's slots, which are named under the variable that they serve (`dense/kernel/Adam`).
-CREATE VIEW _costed_nodes AS
+CREATE VIEW _costed_nodes WITH (DEFER_BINDING) AS
 WITH variables AS (
     SELECT run, node_id, name, shape, '_trainable_variables' IN op_types AS is_marked
     FROM nodes
@@ -16,30 +16,28 @@ trained AS (
     LEFT JOIN variables served ON served.run = v.run AND served.name = _parent_scope(v.name)
     QUALIFY if(bool_or(v.is_marked) OVER (PARTITION BY v.run), v.is_marked, served.name IS NULL)
 )
-SELECT run, node_id, name, coalesce(true_op, 'Unknown') AS op, scope_position, code_position, parameters
+SELECT
+    run, node_id, name, scope_position, code_position, parameters,
+    -- A name without a scope is a better label than none, and TensorFlow names a node after its op by default.
+    coalesce(true_op, if('/' IN name, 'Unknown', name)) AS op
 FROM nodes
 LEFT JOIN trained USING (run, node_id);
 
 -- One row per node and step. A run without steps has its static FLOPs, under the step NULL.
-CREATE VIEW _node_costs AS
+CREATE VIEW _node_costs WITH (DEFER_BINDING) AS
 SELECT run, step, node_id, sum(micros) AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops)::DOUBLE AS float_ops
 FROM (
-    SELECT run, step, node_id, exec_micros::DOUBLE AS micros FROM execs
+    SELECT run, step, node_id, self_picos / 1e6 AS micros FROM _op_intervals WHERE step IS NOT NULL
     UNION ALL BY NAME
     SELECT run, step, node_id, requested_bytes AS bytes FROM memory WHERE requested_bytes > 0
     UNION ALL BY NAME
-    SELECT run, step, node_id, float_ops * run_count AS float_ops FROM execs JOIN nodes USING (run, node_id) WHERE float_ops > 0
+    SELECT run, step, node_id, float_ops FROM flops
 )
 GROUP BY run, step, node_id;
 
--- The steps that stand for a run: all but a first one that is its slowest, and over a tenth above its median.
--- Left in, that one step would be enough to hide a regression from a rank test on a short run.
-CREATE VIEW _steady_steps AS
+-- The steps to compare. Left in, a warm-up step would be enough to hide a regression from a rank test on a short run.
+-- Only the first is dropped: cutting longer warm-ups, which end at different points, makes like runs look unlike.
+CREATE VIEW _compared_steps WITH (DEFER_BINDING) AS
+SELECT run, step, wall_micros, peak_bytes, float_ops
 FROM steps
-WHERE wall_micros IS NOT NULL
-WINDOW whole AS (PARTITION BY run)
-QUALIFY NOT (
-    step = min(step) OVER whole
-    AND wall_micros = max(wall_micros) OVER whole
-    AND wall_micros > 1.1 * median(wall_micros) OVER whole
-);
+QUALIFY NOT (is_warm_up AND step = min(step) OVER (PARTITION BY run));

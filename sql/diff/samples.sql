@@ -1,6 +1,10 @@
 -- From two patterns to each step's figures for the whole, for every op type and for every scope.
 
-CREATE MACRO _is_meant(name, pattern) AS name = pattern OR name GLOB pattern;
+-- True of every name that the pattern can match, and of few others. It is a range because DuckDB carries only
+-- comparisons through joins, down to where they keep other runs from being read.
+CREATE MACRO _may_match(name, pattern) AS
+name >= regexp_extract(pattern, '^[^*?[\\]*')
+AND name <= if(regexp_matches(pattern, '[*?[\\]'), regexp_extract(pattern, '^[^*?[\\]*') || chr(1114111), pattern);
 
 -- A run's exact name wins over its meaning as a glob, since names may hold brackets.
 CREATE MACRO _matching(names, pattern) AS
@@ -33,31 +37,37 @@ CREATE MACRO _parts_of(op, path) AS
 CREATE MACRO _padded(items, steps) AS list_resize(coalesce(items, []::DOUBLE[]), steps, 0);
 
 -- One row per side, `level` and `name`, also where the side has no such part. `times` and `shares` (of the step's op
--- time) have an item per step, and the figures are medians. The `_is_meant` filters keep other runs from being read.
+-- time) have an item per step, and the figures are medians.
 CREATE MACRO _diff_samples(base, new) AS TABLE
 WITH sides AS (
     SELECT side, unnest(members) AS run FROM _diff_sides(base, new)
 ),
--- A run without steps stands in as one step, unless its side has real ones.
+-- A run without timings counts only if its side has none.
 samples AS (
-    SELECT side, run, step, wall_micros, peak_bytes, row_number() OVER () AS sample_id
+    SELECT *, row_number() OVER () AS sample_id
     FROM sides
-    LEFT JOIN (FROM _steady_steps WHERE _is_meant(run, base) OR _is_meant(run, new)) USING (run)
-    QUALIFY step IS NOT NULL OR count(step) OVER (PARTITION BY side) = 0
+    JOIN (
+        SELECT 'base' AS side, * FROM _compared_steps WHERE _may_match(run, base)
+        UNION ALL SELECT 'new', * FROM _compared_steps WHERE _may_match(run, new)
+    ) USING (side, run)
+    QUALIFY wall_micros IS NOT NULL OR count(wall_micros) OVER (PARTITION BY side) = 0
 ),
 members AS (
     SELECT run, node_id, parameters, unnest(_parts_of(op, string_split(name, '/')), recursive := true)
-    FROM _costed_nodes
-    WHERE _is_meant(run, base) OR _is_meant(run, new)
+    FROM (FROM _costed_nodes WHERE _may_match(run, base) UNION FROM _costed_nodes WHERE _may_match(run, new))
+    WHERE run IN (SELECT run FROM sides)
 ),
 parts AS (
     SELECT *, row_number() OVER () AS part_id
     FROM (SELECT level, name FROM members UNION SELECT 'step', 'step')
 ),
 costs AS (
-    SELECT side, sample_id, c.run, node_id, micros, bytes, float_ops
-    FROM (FROM _node_costs WHERE _is_meant(run, base) OR _is_meant(run, new)) c
-    JOIN samples s ON c.run = s.run AND c.step IS NOT DISTINCT FROM s.step
+    SELECT c.side, sample_id, c.run, node_id, micros, bytes, c.float_ops
+    FROM (
+        SELECT 'base' AS side, * FROM _node_costs WHERE _may_match(run, base)
+        UNION ALL SELECT 'new', * FROM _node_costs WHERE _may_match(run, new)
+    ) c
+    JOIN samples s ON c.side = s.side AND c.run = s.run AND c.step IS NOT DISTINCT FROM s.step
 ),
 step_totals AS (
     SELECT sample_id, sum(micros) AS op_micros, sum(bytes) AS op_bytes, sum(float_ops) AS op_float_ops
@@ -66,8 +76,9 @@ step_totals AS (
 ),
 whole AS (
     SELECT
-        side, count(*) AS sample_count, count(step) AS steps, list(wall_micros) AS walls,
-        median(peak_bytes) AS peak_bytes, greatest(median(wall_micros), median(op_micros)) AS step_micros,
+        side, count(*) AS sample_count, count(wall_micros) AS steps, list(wall_micros) AS walls,
+        median(peak_bytes) AS peak_bytes, median(float_ops) AS float_ops,
+        greatest(median(wall_micros), median(op_micros)) AS step_micros,
         count(op_micros) > 0 AS has_micros, count(op_bytes) > 0 AS has_bytes, count(op_float_ops) > 0 AS has_float_ops
     FROM samples
     LEFT JOIN step_totals USING (sample_id)
@@ -104,7 +115,8 @@ filled AS (
         CASE WHEN level = 'op' THEN _padded(shares, sample_count) END AS shares,
         CASE WHEN has_bytes THEN list_median(_padded(sizes, sample_count)) END AS bytes,
         CASE WHEN level = 'step' THEN peak_bytes END AS peak_bytes,
-        CASE WHEN has_float_ops THEN list_median(_padded(flops, sample_count)) END AS float_ops,
+        CASE WHEN level = 'step' THEN float_ops WHEN has_float_ops THEN list_median(_padded(flops, sample_count))
+        END AS float_ops,
         CASE WHEN count(parameters) OVER (PARTITION BY side) > 0 THEN coalesce(parameters, 0) END AS parameters
     FROM whole
     CROSS JOIN parts

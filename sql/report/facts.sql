@@ -1,11 +1,9 @@
 -- What the panels share. Each other file here is one panel's query, which the report runs and shows.
 
 -- One row per node: what it costs in the mean steady step. Means, unlike medians, add up along a tree.
-CREATE VIEW _mean_node_costs AS
+CREATE VIEW _mean_node_costs WITH (DEFER_BINDING) AS
 WITH counted AS (
-    SELECT run, step, count(*) OVER (PARTITION BY run) AS steps
-    FROM runs
-    LEFT JOIN _steady_steps USING (run)
+    SELECT run, step, count(*) OVER (PARTITION BY run) AS steps FROM steps WHERE NOT is_warm_up
 ),
 means AS (
     SELECT

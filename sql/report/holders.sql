@@ -1,1 +1,5 @@
-SELECT step, 'cpu' AS allocator, memory_micros AS micros, 1 AS bytes FROM memory WHERE run = $run AND false;
+SELECT coalesce(name, '(held before the step, or by no node)') AS name, op, allocator, bytes, 100 * share AS percent
+FROM memory_holders
+WHERE run = $run AND step IS NOT DISTINCT FROM $step
+ORDER BY bytes DESC, name
+LIMIT 200;

@@ -1,7 +1,6 @@
--- _steady_steps is `steps` without a first step that is clearly a warm-up.
 FROM (
     SELECT
-        count(*) AS steady_steps,
+        count(wall_micros) AS steady_steps,
         median(wall_micros) AS median_micros,
         quantile_cont(wall_micros, 0.9) AS p90_micros,
         100 * sum(busy_micros) / nullif(sum(wall_micros), 0) AS busy_percent,
@@ -9,12 +8,16 @@ FROM (
         100 * sum(input_wait_micros) / nullif(sum(wall_micros), 0) AS input_wait_percent,
         median(float_ops) AS float_ops,
         1e6 * median(float_ops) / nullif(median(wall_micros), 0) AS float_ops_per_second,
-        max(peak_bytes) AS peak_bytes
-    FROM _steady_steps
-    WHERE run = $run
+        max(peak_bytes) AS peak_bytes,
+        arg_max(step, (peak_bytes, -step)) FILTER (peak_bytes IS NOT NULL) AS peak_step,
+        min_by(why_null, cardinality(why_null)) AS why_null
+    FROM steps
+    WHERE run = $run AND NOT is_warm_up
 )
 CROSS JOIN (
-    SELECT count(*) AS nodes, count(DISTINCT op) AS op_types, sum(parameters) AS parameters
-    FROM _costed_nodes
+    SELECT
+        count(*) AS nodes, count(DISTINCT op) AS op_types, sum(parameters) AS parameters,
+        100 * sum(micros) FILTER (float_ops IS NULL) / nullif(sum(micros), 0) AS uncounted_percent
+    FROM _mean_node_costs
     WHERE run = $run
 );

@@ -83,9 +83,9 @@ function memoryChart(points) {
     const isLate = peak.micros > xMost * 0.8;
     return [
       ...curves.flatMap(({ curve, colour }) => {
-        const line = `M${x(curve[0].micros)} ${y(0)}${curve.map((point) => `H${x(point.micros)}V${y(point.bytes)}`).join("")}H${x(xMost)}`;
+        const line = `M${x(curve[0].micros)} ${y(curve[0].bytes)}${curve.map((point) => `H${x(point.micros)}V${y(point.bytes)}`).join("")}H${x(xMost)}`;
         return [
-          svg("path", { d: `${line}V${y(0)}z`, style: `fill:${colour};opacity:.14` }),
+          svg("path", { d: `${line}V${y(0)}H${x(curve[0].micros)}z`, style: `fill:${colour};opacity:${curves.length > 1 ? 0.06 : 0.14}` }),
           svg("path", { d: line, style: `fill:none;stroke:${colour};stroke-width:1.5;stroke-linejoin:round` }),
         ];
       }),
@@ -94,7 +94,7 @@ function memoryChart(points) {
     ];
   }
 
-  const held = (curve, micros) => curve.findLast((point) => point.micros <= micros)?.bytes ?? 0;
+  const held = (curve, micros) => curve.findLast((point) => point.micros <= micros)?.bytes;
   const tipAt = (micros) => micros >= 0 ? [`At ${duration(micros)}`, ...curves.map(({ label, curve }) => `${label}: ${size(held(curve, micros))}`)] : null;
   const xLabels = (wanted) => ticks(xMost, wanted).map((value) => [value, value ? duration(value) : "0"]);
   return [chart({ title: "Memory in use", xMost, yMost: peak.bytes * 1.05 || 1, xLabels, showY: size, marks, tipAt }), legend(curves)];

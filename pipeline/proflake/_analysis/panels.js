@@ -12,31 +12,26 @@ const NO_TIMINGS = "This run has no timings. Add a RunMetadata to the graph, or 
 const PER_STEP = isTimed
   ? `Per step${summary.steady_steps > 1 ? `: the mean of ${count(summary.steady_steps)} steps` : ""}. Ops that ran side by side add up to more than the step.`
   : "With no timings, these are the graph's static figures.";
-
-function heading() {
-  const paths = run.paths.slice(0, 3).join(", ") + (run.paths.length > 3 ? ` and ${run.paths.length - 3} more` : "");
-  const tags = Object.entries(run.tags ?? {}).map(([key, value]) => chip(`${key} = ${value}`));
-  return html("div", { class: "chips" },
-    chip(run.kind.replaceAll("_", " ")), run.steps > 0 && chip(plural(run.steps, "step")), tags,
-    paths !== document.querySelector("h1").textContent && chip(`from ${paths}`), run.lacks.map((lack) => chip(lack, "bad")));
-}
+const named = (label) => ({ label, key: "name", isText: true });
+const OP = { label: "Op type", key: "op", isText: true };
 
 function summaryPanel() {
   const s = summary;
+  const why = s.why_null ?? {};
   const figures = [
-    ["Step time", s.median_micros, duration, s.steady_steps > 1 ? `median; p90 ${duration(s.p90_micros)}` : "one step"],
-    ["Busy", s.busy_percent, percent, "of the step has work running"],
-    ["Kernel time", s.accelerator_micros, duration, "per step, on accelerators"],
-    ["Input wait", s.input_wait_percent, percent, "of the step"],
-    ["FLOPs", s.float_ops, number, isTimed ? `per step; ${number(s.float_ops_per_second)} a second` : "static count"],
-    ["Peak memory", s.peak_bytes, size, "held at one moment"],
+    ["Step time", s.median_micros, duration, s.steady_steps > 1 ? `median; p90 ${duration(s.p90_micros)}` : "one step", why.wall_micros],
+    ["Busy", s.busy_percent, percent, "of the step runs ops", isTimed && why.busy_micros],
+    ["Kernel time", s.accelerator_micros || null, duration, "per step", isTimed && why.accelerator_micros],
+    ["Input wait", s.input_wait_percent, percent, "of the step", isTimed && why.input_wait_micros],
+    ["FLOPs", s.float_ops, number, isTimed ? `per step; ${number(s.float_ops_per_second)}/s` : "static count", why.float_ops],
+    ["Peak memory", s.peak_bytes, size, "held at one moment", why.peak_bytes],
     ["Parameters", s.parameters, number, count(s.parameters)],
     ["Nodes", s.nodes, count, `of ${plural(s.op_types, "op type")}`],
   ];
-  const unknown = figures.filter(([, value]) => value == null).map(([label]) => label);
   return [
     html("div", { class: "tiles" }, figures.map(([label, value, show, detail]) => value != null && tile(label, show(value), detail))),
-    unknown.length > 0 && note(`Not in this capture: ${unknown.join(", ").replace(/\b[A-Z](?=[a-z])/g, (first) => first.toLowerCase())}.`),
+    note(figures.map(([label, value, , , reason]) => value == null && reason && `${label}: ${reason}. `),
+      s.float_ops != null && s.uncounted_percent >= 1 && `The FLOPs leave out ops that take ${percent(s.uncounted_percent)} of op time; the view flops says why.`),
   ];
 }
 
@@ -62,7 +57,7 @@ function diffPanel() {
   const levels = choice([{ label: "By op type", level: "op", title: "Op type" }, { label: "By scope", level: "scope", title: "Scope" }], ({ level, title }) => {
     const changed = rows.filter((row) => row.level === level);
     box.replaceChildren(!changed.length ? absent("Nothing changed.") : table([
-      { label: title, key: "name", isText: true },
+      named(title),
       { label: "Status", key: "status", isText: true, show: status },
       { label: "Base", key: "base_micros", show: duration },
       { label: "This run", key: "new_micros", show: duration },
@@ -97,16 +92,29 @@ function opsPanel() {
   ];
   const [types, nodes] = [rows.filter((row) => row.name == null), rows.filter((row) => row.name != null)];
   const opLink = (op) => html("button", { class: "link", title: "Show its nodes", onclick: () => showNodesOf(op) }, op);
-  const byType = { label: "By op type", rows: types, first: [{ label: "Op type", key: "op", isText: true, show: opLink }, { label: "Nodes", key: "nodes", show: count }] };
-  const byNode = { label: "By node", rows: nodes, first: [{ label: "Node", key: "name", isText: true }, { label: "Op type", key: "op", isText: true }] };
+  const byType = { label: "By op type", rows: types, columns: [{ ...OP, show: opLink }, { label: "Nodes", key: "nodes", show: count }, ...figures] };
+  const byNode = { label: "By node", rows: nodes, columns: [named("Node"), OP, ...figures] };
+  const byLayer = { label: "By layer", rows: rowsOf("layers"), whyNot: !answers.layers.rows.length && "No op was timed.", columns: [
+    named("Layer"),
+    ...["Input", "Forward", "Backward", "Optimizer"].map((label) => ({ label, key: label.toLowerCase(), show: duration })),
+    { label: "Time", key: "total_micros", show: duration },
+    { label: "Share of op time", key: "percent", show: meter },
+  ] };
+  const byKernel = { label: "By kernel", rows: rowsOf("kernels"), whyNot: !answers.kernels.rows.length && "No kernel was recorded.", columns: [
+    named("Kernel"), OP,
+    { label: "Calls", key: "occurrences", show: count },
+    { label: "Mean", key: "mean_micros", show: duration },
+    { label: "Time in the whole capture", key: "total_micros", show: duration },
+    { label: "Share of kernel time", key: "percent", show: meter },
+  ] };
   const box = html("div");
   let view;
 
   function draw() {
     const sought = search.value;
     const isType = view === byNode && types.some((row) => row.op === sought);
-    const kept = view.rows.filter((row) => (isType ? row.op === sought : contains(`${row.op} ${row.name ?? ""}`, sought)));
-    box.replaceChildren(table([...view.first, ...figures], kept));
+    const kept = view.rows.filter((row) => (isType ? row.op === sought : contains(`${row.op ?? ""} ${row.name ?? ""}`, sought)));
+    box.replaceChildren(table(view.columns, kept));
     if (view === byNode && nodes.length < summary.nodes) box.append(note(`The report holds the ${count(nodes.length)} costliest of ${count(summary.nodes)} nodes.`));
   }
 
@@ -116,7 +124,7 @@ function opsPanel() {
   }
 
   const search = searchBox("Filter", draw);
-  const views = choice([byType, byNode], (chosen) => draw((view = chosen)));
+  const views = choice([byType, byNode, byLayer, byKernel], (chosen) => draw((view = chosen)));
   views.start();
   return [note(PER_STEP), controls(views.element, search), box];
 }
@@ -124,56 +132,53 @@ function opsPanel() {
 function stepsPanel() {
   if (!isTimed) return [absent(NO_TIMINGS)];
   const steps = rowsOf("steps");
-  const warmUp = steps[0].is_warm_up && ` Step ${steps[0].step} is a warm-up, which the other panels leave out.`;
-  return [note("From each step's first start to its last end.", warmUp), ...stepChart(steps, summary.median_micros)];
+  const slow = steps.filter((step) => step.is_warm_up).length;
+  const warmUp = slow > 0 && ` The ${slow > 1 ? `first ${slow} are` : "first is"} a warm-up, which the summary, flame graph and op table leave out.`;
+  const devices = rowsOf("devices");
+  const columns = [
+    { label: "Device", key: "device", isText: true },
+    { label: "Work", key: "work", isText: true },
+    { label: "Busy", key: "busy_micros", show: duration },
+    { label: "Idle", key: "idle_micros", show: duration },
+    { label: "Share of the step", key: "busy_percent", show: meter },
+  ];
+  return [
+    note("From each step's first start to its last end.", warmUp),
+    ...stepChart(steps, summary.median_micros),
+    devices.length > 1 && [html("h3", {}, "Devices, in the mean step"), table(columns, devices, 6)],
+  ];
 }
 
 function memoryPanel() {
   const points = rowsOf("memory");
   if (!points.length) return [absent("This run has no allocation records. They come with a full trace, or with the TF2 profiler's memory events.")];
   const holders = rowsOf("holders");
+  const when = summary.peak_step == null ? "outside the steps" : `during step ${summary.peak_step}, which has the highest peak`;
   const columns = [
-    { label: "Node", key: "name", isText: true },
-    { label: "Op type", key: "op", isText: true },
+    named("Node"), OP,
     { label: "Allocator", key: "allocator", isText: true },
     { label: "Held", key: "bytes", show: size },
     { label: "Share of the peak", key: "percent", show: meter },
   ];
   return [
-    note(`Bytes in use during step ${points[0].step}, the one with the highest peak, by replaying its allocations.`),
+    note(`Bytes in use ${when}.`, run.kind !== "xspace" && " What was allocated earlier, such as the weights, is not in the record."),
     ...memoryChart(points),
     holders.length > 0 && [html("h3", {}, "Held at the peak"), table(columns, holders, 6)],
   ];
 }
 
 function advicePanel() {
-  const TITLES = { AcceleratorUtilizationChecker: "Accelerator use", ExpensiveOperationChecker: "Costliest ops, scopes and code", OperationChecker: "Choice of ops" };
+  const TITLES = { AcceleratorUtilizationChecker: "accelerator use", ExpensiveOperationChecker: "the costliest ops, scopes and code", OperationChecker: "the choice of ops" };
   const rows = rowsOf("advice");
-  if (!rows.length) return [absent(`tfprof's advisor has nothing to say about this run${isTimed ? "" : ", which has no timings"}.`)];
-  return [
-    note("What tfprof's advisor says, in its own figures, which include any warm-up."),
-    ...rows.map(({ checker, report }, index) => [checker !== rows[index - 1]?.checker && html("h3", {}, TITLES[checker] ?? checker), html("pre", {}, report)]),
+  const signs = rowsOf("signs").map(({ sign }) => html("li", {}, sign));
+  if (!rows.length && !signs.length) return [absent(`There is no advice for this run${isTimed ? "" : ", which has no timings"}.`)];
+  const report = ({ checker, report }, index) => [
+    checker !== rows[index - 1]?.checker && html("h3", {}, `tfprof on ${TITLES[checker] ?? checker}`),
+    html("pre", {}, report),
   ];
-}
-
-const PANELS = {
-  summary: [summaryPanel, "summary", "run"],
-  diff: [diffPanel, "diff"],
-  flame: [flamePanel, "scope", "code"],
-  ops: [opsPanel, "ops"],
-  steps: [stepsPanel, "steps"],
-  memory: [memoryPanel, "memory", "holders"],
-  advice: [advicePanel, "advice"],
-};
-
-document.querySelector("header").append(heading());
-for (const [id, [panel, ...queries]] of Object.entries(PANELS)) {
-  const section = document.getElementById(id);
-  if (!answers[queries[0]]) {
-    section.remove();
-    continue;
-  }
-  const sql = html("details", { class: "sql" }, html("summary", {}, "SQL"), queries.map((query) => html("pre", {}, answers[query].sql)));
-  section.append(...present(panel()), sql);
-  document.querySelector("nav").append(html("a", { href: `#${id}` }, section.querySelector("h2").textContent));
+  return [
+    signs.length > 0 && html("ul", {}, signs),
+    ...rows.map(report),
+    rows.length > 0 && html("p", { class: "note aside" }, "tfprof's advisor is quoted as it is. Its times include any warm-up, and for a scope leave out what is inside."),
+  ];
 }

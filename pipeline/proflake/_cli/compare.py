@@ -45,12 +45,11 @@ def percentage(text: str) -> float:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from proflake._analysis.diff import diff
     from proflake._analysis.diff_text import sections
     from proflake._cli.rows import write_rows
 
     with proflake.open(args.lake) as lake:
-        result = diff(lake._session, args.base, args.new, args.fail_above)
+        result = lake.diff(args.base, args.new, fail_above=args.fail_above)
     try:
         if args.format == "json":
             write_rows("json", list(result.rows[0]), (list(row.values()) for row in result.rows), sys.stdout)
@@ -68,10 +67,9 @@ def _diff(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace) -> None:
-    from proflake._analysis.report import report
     from proflake._files import replacing
 
     with flags.open_source(args) as lake:
-        page = report(lake._session, args.run, args.base)
+        page = lake.report(run=args.run, base=args.base)
     with replacing(args.output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
         file.write(page)

@@ -1,0 +1,67 @@
+import json
+import re
+
+import pytest
+
+import proflake
+from builders import DATA, node, profile, save
+
+RUN = "it's $run </script>"
+CHAIN = DATA / "wrong-in-tfprof" / "matmul-chain"
+
+
+def answers_in(page):
+    data = json.loads(re.search(r'<script type="application/json" id="data">(.*?)</script>', page)[1])
+    return data["answers"]
+
+
+def records(answer, *columns):
+    return [tuple(row[answer["columns"].index(column)] for column in columns) for row in answer["rows"]]
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    nodes = [
+        node("a/x", "MatMul", micros=[900, 10, 30], stack=["m.py:1:f", "m.py:2:g"]),
+        node("a/y", "MatMul", micros=[900, 6, 4], stack=["m.py:1:f", "m.py:3:h"]),
+        node("b", "Relu", micros=[900, 2, None], stack=["m.py:1:f"]),
+    ]
+    proflake.ingest(folder / "lake", [save(folder / "p.pb", profile(*nodes))], run=RUN)
+    proflake.ingest(folder / "lake", [CHAIN], run="chain")
+    return folder / "lake"
+
+
+@pytest.fixture(scope="module")
+def answers(lake):
+    with proflake.open(lake) as opened:
+        return answers_in(opened.report(run=RUN))
+
+
+def test_figures_are_means_of_the_steps_after_the_warm_up(answers):
+    assert records(answers["steps"], "wall_micros", "is_warm_up") == [(2700, True), (18, False), (34, False)]
+    scopes = [(0, "all", 26), (1, "a", 25), (2, "x", 20), (2, "y", 5), (1, "b", 1)]
+    assert records(answers["scope"], "depth", "name", "micros") == scopes
+    frames = [("all", 26), ("m.py:1:f", 26), ("m.py:2:g", 20), ("m.py:3:h", 5)]
+    assert records(answers["code"], "name", "micros") == frames
+    assert records(answers["ops"], "op", "name", "micros")[:3] == [
+        ("MatMul", None, 25),
+        ("Relu", None, 1),
+        ("MatMul", "a/x", 20),
+    ]
+
+
+def test_the_thinned_memory_curve_keeps_the_true_peak(cli, lake, tmp_path):
+    expected = json.loads((CHAIN.parent / "expected.json").read_text())
+    (peak,) = [right for case, _, column, right, _ in expected if (case, column) == ("matmul-chain", "peak_bytes")]
+    assert cli("report", lake, "--run", "chain", "--output", tmp_path / "r.html").status == 0
+    answers = answers_in((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert max(records(answers["memory"], "bytes")) == (peak,)
+    assert sum(held for (held,) in records(answers["holders"], "bytes")) == peak
+
+
+def test_a_failure_leaves_the_old_page(cli, lake, tmp_path):
+    (page := tmp_path / "r.html").write_text("old")
+    result = cli("report", lake, "--output", page)
+    assert (result.status, page.read_text()) == (1, "old")
+    assert "choose a run with --run" in result.err
