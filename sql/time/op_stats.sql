@@ -7,25 +7,28 @@ SELECT
 FROM events
 WHERE node_id IS NOT NULL AND NOT is_derived AND category IN ('op', 'kernel', 'copy', 'other');
 
+CREATE VIEW _calling_nodes WITH (DEFER_BINDING) AS
+SELECT run, node_id
+FROM nodes
+JOIN runs USING (run)
+WHERE kind <> 'xspace' AND regexp_full_match(
+    coalesce(true_op, op),
+    '(Stateful)?PartitionedCall|(Stateless)?(While|If|Case)|For|SymbolicGradient|__(inference|forward|backward)_.*'
+);
+
 -- An XSpace shows which ops nest. Elsewhere ops that overlap merely run side by side, unless one calls a function:
 -- such a call keeps only the time in which no other op runs on its device, and it is the innermost open call.
 CREATE VIEW _call_self_times WITH (DEFER_BINDING) AS
-WITH calls AS (
-    SELECT run, node_id
-    FROM nodes
-    WHERE run IN (SELECT run FROM runs WHERE kind <> 'xspace') AND regexp_full_match(
-        coalesce(true_op, op),
-        '(Stateful)?PartitionedCall|(Stateless)?(While|If|Case)|For|SymbolicGradient|__(inference|forward|backward)_.*'
-    )
-), ops AS (
-    SELECT t.*, calls.node_id IS NOT NULL AS is_call
-    FROM _node_intervals t
-    LEFT JOIN calls USING (run, node_id)
-    WHERE category = 'op' AND picos > 0 AND t.run IN (SELECT run FROM calls)
-), changes AS (
-    SELECT run, step, device, event_id, is_call, picos, start_picos AS at_picos, 1 AS change FROM ops
-    UNION ALL
-    SELECT run, step, device, event_id, is_call, picos, start_picos + picos, -1 FROM ops
+WITH changes AS (
+    SELECT
+        run, step, device, event_id, picos,
+        calls.node_id IS NOT NULL AS is_call,
+        unnest([start_picos, start_picos + picos]) AS at_picos,
+        unnest([1, -1]) AS change
+    FROM _node_intervals
+    SEMI JOIN _calling_nodes any_call USING (run)
+    LEFT JOIN _calling_nodes calls USING (run, node_id)
+    WHERE category = 'op' AND picos > 0
 ), stretches AS (
     SELECT
         *,
@@ -36,17 +39,17 @@ WITH calls AS (
     FROM changes
     WINDOW by_time AS (PARTITION BY run, step, device ORDER BY at_picos, change, picos DESC, event_id)
 ), owned AS (
-    SELECT *, last_value(CASE WHEN is_call AND change = 1 THEN event_id END IGNORE NULLS) OVER (
+    SELECT *, last_value(if(is_call AND change = 1, event_id, NULL) IGNORE NULLS) OVER (
         PARTITION BY run, step, device, open_calls ORDER BY place
     ) AS owner_id
     FROM stretches
-), kept AS (
-    SELECT run, owner_id AS event_id, sum(length_picos) AS picos FROM owned WHERE open_ops = 0 GROUP BY ALL
 )
-SELECT run, event_id, least(coalesce(kept.picos, 0), ops.picos)::BIGINT AS self_picos
-FROM ops
-LEFT JOIN kept USING (run, event_id)
-WHERE is_call;
+SELECT
+    run, owner_id AS event_id,
+    least(sum(if(open_ops = 0, length_picos, 0)), max(picos) FILTER (event_id = owner_id))::BIGINT AS self_picos
+FROM owned
+WHERE owner_id IS NOT NULL
+GROUP BY run, owner_id;
 
 CREATE VIEW _op_intervals WITH (DEFER_BINDING) AS
 SELECT t.* REPLACE (coalesce(t.self_picos, calls.self_picos, t.picos) AS self_picos)

@@ -1,6 +1,5 @@
 """An XSpace's events as a few numbers each. Their stats go straight to the sink, but for those that tie them up."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -82,8 +81,9 @@ class EventReader:
         self._sink, self._ops, self._programs = sink, ops, programs
         self._lines: list[Line] = []
         self._count = 0
-        self._columns: dict[str, list[Any]] = defaultdict(list)
-        self._stats: dict[str, list[tuple[Ints, Ints]]] = {name: [] for name in (*_KEPT, "num_occurrences")}
+        # Buffers that grow in place: a list of small arrays would scatter over the heap, and be copied at the end.
+        self._columns = {name: bytearray() for name in _TYPES}
+        self._stats = {name: (bytearray(), bytearray()) for name in (*_KEPT, "num_occurrences")}
         self._meanings: dict[tuple[Any, ...], tuple[int, int]] = {}
 
     def read(self, plane: Plane, raw_lines: list[memoryview]) -> None:
@@ -108,15 +108,8 @@ class EventReader:
             self._lines.append(Line(plane, lane, role, timestamp_ns, slice(first, self._count)))
 
     def finish(self) -> Events:
-        columns: dict[str, Any] = {
-            name: np.concatenate([np.zeros(0, kind), *self._columns.pop(name, ())]) for name, kind in _TYPES.items()
-        }
-        empty = np.zeros(0, np.int64)
-        stats = {
-            name: Sparse(*map(np.concatenate, zip((empty, empty), *parts, strict=True)))
-            for name, parts in self._stats.items()
-        }
-        self._stats.clear()
+        columns: dict[str, Any] = {name: np.frombuffer(self._columns[name], kind) for name, kind in _TYPES.items()}
+        stats = {name: Sparse(*(np.frombuffer(part, np.int64) for part in pair)) for name, pair in self._stats.items()}
         return Events(self._lines, stats=stats, **columns)
 
     def _add(self, plane: Plane, role: Role, batch: pa.StructArray) -> None:
@@ -126,7 +119,8 @@ class EventReader:
         counts = batch.field("num_occurrences")
         counted = np.flatnonzero(counts.is_valid().to_numpy(zero_copy_only=False))
         for name, (owners, values) in (kept | {"num_occurrences": (counted, ints(counts.drop_null()))}).items():
-            self._stats[name].append((owners + self._count, values.copy()))
+            self._stats[name][0].extend((owners + self._count).data)
+            self._stats[name][1].extend(values.data)
 
         kinds, durations = rows_of(batch.field("metadata_id"), plane.kind_ids), ints(batch.field("duration_ps"))
         if (shortest := min(durations.min(), kept["device_duration_ps"][1].min(initial=0))) < 0:
@@ -134,8 +128,7 @@ class EventReader:
         categories, nodes = self._classify(plane, role, kinds, stats).T
         starts = ints(batch.field("offset_ps").fill_null(0))
         for (name, kind), column in zip(_TYPES.items(), (kinds, nodes, categories, starts, durations), strict=True):
-            # Always a copy: a view would keep the whole decoded batch alive.
-            self._columns[name].append(column.astype(kind))
+            self._columns[name].extend(column.astype(kind).data)
         self._count += len(batch)
 
     def _classify(self, plane: Plane, role: Role, kinds: Ints, stats: Stats) -> Ints:
