@@ -190,6 +190,11 @@ def test_steps_that_count_from_zero_again_stay_apart(tmp_path):
     assert rows(path, "SELECT step, wall_micros FROM steps ORDER BY step") == [(0, 1), (1, 2), (2, 3)]
 
 
+def test_of_nested_markers_the_inner_ones_count(tmp_path):
+    path = capture(tmp_path, {HOST: {"main": [marker(9, 0, 100), marker(1, 10, 5), marker(2, 20, 5)]}})
+    assert rows(path, "SELECT steps FROM runs") == [([1, 2],)]
+
+
 def test_jax_programs_that_outlast_their_markers_keep_their_steps():
     """Each of the three recorded steps ran the same program, the last two after all markers had ended."""
     query = """SELECT step, list(name ORDER BY name), sum(run_count) FROM execs JOIN nodes USING (run, node_id)

@@ -26,7 +26,7 @@ WITH changes AS (
         unnest([start_picos, start_picos + picos]) AS at_picos,
         unnest([1, -1]) AS change
     FROM _node_intervals
-    SEMI JOIN _calling_nodes any_call USING (run)
+    JOIN (SELECT run FROM _calling_nodes GROUP BY run) USING (run)
     LEFT JOIN _calling_nodes calls USING (run, node_id)
     WHERE category = 'op' AND picos > 0
 ), stretches AS (

@@ -144,9 +144,8 @@ def _emit_execs(events: Events, steps: Steps, planes: list[Plane], nodes: int, o
     """Returns each node's canonical device: the first accelerator that it ran on, else the host."""
     devices = [_HOST, *(plane.name.lower() for plane in planes)]
     device_of_line = np.array([line.plane.is_accelerator * (line.plane.index + 1) for line in events.lines], np.int32)
-    line_ends = [line.events.stop for line in events.lines]
     ids = np.flatnonzero((events.node >= 0) & (events.category <= KERNEL))
-    device = device_of_line[np.searchsorted(line_ends, ids, "right")]
+    device = device_of_line[events.line_of(ids)]
     placed = np.full(nodes, len(devices))
     placed[events.node[ids]] = 0
     placed[events.node[ids[device > 0]][::-1]] = device[device > 0][::-1]

@@ -67,6 +67,9 @@ class Events:
         sizes = [line.events.stop - line.events.start for line in self.lines]
         return np.repeat(np.array([line.role in roles for line in self.lines], bool), sizes)
 
+    def line_of(self, events: Ints) -> Ints:
+        return np.searchsorted([line.events.stop for line in self.lines], events, "right")
+
     def named(self, pattern: str) -> Ints:
         """The events in whose name the regular expression is found."""
         matching = {plane: plane.matches(pattern) for plane in {line.plane for line in self.lines}}

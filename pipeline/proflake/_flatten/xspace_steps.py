@@ -36,7 +36,7 @@ def find_steps(events: Events) -> Steps:
 def _markers(events: Events) -> Sparse:
     """The host's step markers, else those of the accelerators, with their numbers."""
     stated = events.stats["step_num"]
-    markers = stated.where(events.on(Role.THREAD)[stated.events])
+    markers = _innermost(events, stated.where(events.on(Role.THREAD)[stated.events]))
     if not len(markers.events):
         lines = [line for line in events.lines if line.role == Role.STEPS]
         found = np.flatnonzero(events.on(Role.STEPS))
@@ -46,7 +46,7 @@ def _markers(events: Events) -> Sparse:
         return markers
     # A thread that counts from 0 again (a new epoch, a test loop) would merge its steps: number them by time.
     order = np.argsort(events.start[markers.events], kind="stable")
-    line_of = np.searchsorted([line.events.stop for line in events.lines], markers.events[order], "right")
+    line_of = events.line_of(markers.events[order])
     counts: dict[tuple[int, int], int] = {}
     places: dict[tuple[int, int], int] = {}
     renumbered = np.zeros(len(order), np.int64)
@@ -54,6 +54,13 @@ def _markers(events: Events) -> Sparse:
         counts[line, number] = counts.get((line, number), 0) + 1
         renumbered[at] = places.setdefault((number, counts[line, number]), len(places))
     return Sparse(markers.events, renumbered) if max(counts.values()) > 1 else markers
+
+
+def _innermost(events: Events, markers: Sparse) -> Sparse:
+    """Without those that hold another on their thread, as an epoch's marker does."""
+    around = enclosing(events.start[markers.events], events.duration[markers.events])
+    lines = events.line_of(markers.events)
+    return markers.where(~np.isin(np.arange(len(around)), around[(around >= 0) & (lines[around] == lines)]))
 
 
 def _numbers_in_names(events: Events, line: Line) -> list[int]:
@@ -65,12 +72,12 @@ def _numbers_in_names(events: Events, line: Line) -> list[int]:
 def _origins(events: Events, markers: Ints) -> Small:
     """For each event, the earliest one in its chain of causes: a marker, if the chain leads to any."""
     cause = np.arange(len(events.start), dtype=np.int32)
-    stats = events.stats
-    is_thread = events.on(Role.THREAD)
-    launches = stats["correlation_id"].where(is_thread[stats["correlation_id"].events])
+    stats, correlated = events.stats, events.stats["correlation_id"]
+    is_launch = events.on(Role.THREAD)[correlated.events]
+    # Where several ties lead from one event, the last of these wins.
     for effects, causes in (
         _matched(_contexts(stats["_c"], stats["_ct"]), _contexts(stats["_p"], stats["_pt"])),
-        _matched(stats["correlation_id"].where(~is_thread[stats["correlation_id"].events]), launches),
+        _matched(correlated.where(~is_launch), correlated.where(is_launch)),
         _cpu_programs(events),
         _fetches(events, markers),
         _matched(stats["group_id"], stats["group_id"].where(np.isin(stats["group_id"].events, markers))),
