@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from builders import rows
 
 import proflake
+from builders import rows
 
 LAUNCHER = "/job:localhost/replica:0/task:0/device:GPU:0"
 

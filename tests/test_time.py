@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from builders import CPU, DATA, node, profile, save
-from xspace_builders import GPU, HOST, capture, event, marker
 
 import proflake
+from builders import CPU, DATA, node, profile, save
+from xspace_builders import GPU, HOST, capture, event, marker
 
 WRONG = DATA / "wrong-in-tfprof"
 TIMING_CASES = [case for case in json.loads((WRONG / "expected.json").read_text()) if case[2].endswith("micros")]

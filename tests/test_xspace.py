@@ -2,15 +2,15 @@ import csv
 
 import numpy as np
 import pytest
-from builders import DATA, rows, save
 from hypothesis import given
 from hypothesis import strategies as st
-from xspace_builders import GPU, HOST, TPU, add_stats, capture, event, marker, stat_id, xspace
 
 import proflake
+from builders import DATA, rows, save
 from proflake._flatten.intervals import enclosing
 from proflake._read import xspace as reader
 from proflake._read.protos import message
+from xspace_builders import GPU, HOST, TPU, add_stats, capture, event, marker, stat_id, xspace
 
 TF2 = DATA / "xspace/tf2-five-steps.xplane.pb"
 JAX = DATA / "xspace/jax-three-steps.xplane.pb"

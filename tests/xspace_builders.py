@@ -1,7 +1,6 @@
 """Tiny XSpaces for tests. Times are microseconds."""
 
 from builders import save
-
 from proflake._read.protos import message
 
 HOST = "/host:CPU"
