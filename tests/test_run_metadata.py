@@ -157,6 +157,13 @@ def test_a_step_with_no_node_is_a_run(tmp_path):
     assert (len(tables["nodes"]), len(tables["events"])) == (0, 1)
 
 
+def test_so_is_run_metadata_without_timings(tmp_path):
+    meta = message("run.RunMetadata")(partition_graphs=[graph(op("a", "Relu"))])
+    tables = proflake.flatten(save(tmp_path / "run_meta.pb", meta))
+    assert columns(tables["runs"], "steps") == [([],)]
+    assert columns(tables["subgraph_nodes"], "name") == [("a",)]
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:-3], lambda data: data.replace(b"zzzz", b"\xff" * 4)])
 def test_the_damaged_one_of_many_files_is_named(tmp_path, damage):
     meta = step(*(ran(f"node{number}") for number in range(9000)), ran("zzzz"))

@@ -57,7 +57,7 @@ def _first_argument(op):
 
 
 def functions(fed):
-    """The same name for an Einsum with another equation, a pool in a branch, and fused ops in a loop."""
+    """The same name for an Einsum with another equation, a pool in a branch, and fused ops, some in a loop."""
 
     @tf.function
     def outer(a, b):
@@ -71,6 +71,7 @@ def functions(fed):
     yield outer(fed(2, 3), fed(3, 4)), inner(fed(2, 3), fed(3, 4))
     pools = (lambda size=size: tf.nn.max_pool2d(image, size, 1, "SAME") for size in (2, 3))
     yield tf.cond(fed() < 0, *pools)
+    yield tf.math.rsqrt(tf.exp(tf.tanh(fed(7))))
     layer = lambda i, h: (i + 1, tf.nn.relu(tf.nn.bias_add(tf.matmul(h, weights), bias)))  # noqa: E731
     yield tf.while_loop(lambda i, _: i < 3, layer, (0, fed(4, 5)))[1]
 

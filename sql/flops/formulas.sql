@@ -72,6 +72,7 @@ SELECT
     NOT regexp_matches(dtype, 'FLOAT|DOUBLE|HALF|COMPLEX') AS is_integer,
     CASE
         WHEN formula = 'einsum' THEN equation IS NULL
+        WHEN formula = 'composition' THEN fused_ops IS NULL
         WHEN formula LIKE '%pool%' OR formula = 'local response norm' THEN ksize IS NULL
     END AS lacks_attribute,
     CASE formula
@@ -99,6 +100,7 @@ SELECT
         WHEN 'sum of inputs' THEN (len(input_shapes) - 1) * coalesce(outputs, _elements(a))
         WHEN 'broadcast' THEN factor * coalesce(outputs, _broadcast_elements(a, b))
         WHEN 'element-wise' THEN factor * coalesce(outputs, _elements(a))
+        WHEN 'composition' THEN if(fused_ops IS NULL, NULL, 0)
         WHEN 'operand' THEN factor * operands
     END
     + if(len(fused_ops) > 0, outputs * list_sum([_flops_of_fused(fused) FOR fused IN fused_ops]), 0) AS float_ops

@@ -52,6 +52,7 @@ CASE
     WHEN regexp_full_match(op, 'Softsign|(Tanh|Sigmoid|Reciprocal|Inv)Grad|Mish')
         THEN _flops_by('element-wise', factor := 3)
     WHEN regexp_full_match(op, '(Rsqrt|Softsign)Grad') THEN _flops_by('element-wise', factor := 4)
+    WHEN op = '_UnaryOpsComposition' THEN _flops_by('composition')
     WHEN regexp_full_match(op, 'Gelu(Exact|Approximate)?') THEN _flops_by('element-wise', factor := 5)
 
     WHEN regexp_full_match(op, 'Assign(Add|Sub)(VariableOp)?') THEN _flops_by('operand', operand := 2)
@@ -97,10 +98,10 @@ CREATE MACRO _flops_by(formula, factor := 1, operand := 1) AS
 CREATE MACRO _flops_plain_op(op) AS
 regexp_replace(op, '^(_(Mkl|OneDnn|Zen|ITEX)(Native)?|_?Fused)+', '');
 
--- What a fused matmul or convolution adds per element of its output, for each op that it took in.
+-- What a fused op adds per element of its output, for each op that it took in.
 CREATE MACRO _flops_of_fused(op) AS
 CASE
     WHEN op LIKE 'Gelu%' THEN 5
-    WHEN op IN ('FusedBatchNorm', 'Relu6', 'LeakyRelu', '_MklSwish') THEN 2
+    WHEN op IN ('FusedBatchNorm', 'Rsqrt', 'Relu6', 'LeakyRelu', 'Selu', '_MklSwish') THEN 2
     ELSE 1
 END;

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from proflake._flatten.scope import MAX_CALL_DEPTH, Library, Scope
@@ -11,6 +12,7 @@ from proflake._read import protos
 # Inlining puts the caller's name before a node's, and for a branch or loop the part that it is in.
 _INLINED_PART = re.compile(r"(then|else|body|cond|branch\d+)/_\d+/")
 _ONEDNN_PREFIX = re.compile("^_Mkl(Native)?")
+_MAX_CALLER_DEPTH = 100
 _TYPE_ATTRS = ("T", "Tout", "Ta", "dtype")
 
 
@@ -26,7 +28,8 @@ class Definition(NamedTuple):
             "dtype": protos.data_type_name(dtype) if dtype else None,
             "equation": _text(attrs["equation"].s) if "equation" in attrs else None,
             "ksize": _window(attrs),
-            "fused_ops": [_text(op) for op in attrs["fused_ops"].list.s] if "fused_ops" in attrs else None,
+            "fused_ops": [_text(op) for name in ("fused_ops", "op_names") if name in attrs for op in attrs[name].list.s]
+            or None,
             "is_training": attrs["is_training"].b if "is_training" in attrs else None,
             "is_call": bool(functions),
             "is_compiled": any(
@@ -57,7 +60,8 @@ class Definitions:
         found, places = [], [(scope, name) for scope in self._scopes_with(name)]
         for _ in range(MAX_CALL_DEPTH):
             found += [Definition(scope, scope.nodes[rest]) for scope, rest in places if rest in scope.nodes]
-            places = list(dict.fromkeys(inner for place in places for inner in _inside_calls(*place)))
+            if not (places := list(dict.fromkeys(inner for place in places for inner in _inside_calls(*place)))):
+                break
         return found
 
     def _scopes_with(self, name: str) -> list[Scope]:
@@ -78,7 +82,7 @@ class Definitions:
 
 
 def _prefixes(name: str) -> list[str]:
-    return [name[: slash.start()] for slash in re.finditer("/", name)]
+    return [name[: slash.start()] for slash in islice(re.finditer("/", name), _MAX_CALLER_DEPTH)]
 
 
 def _inside_calls(scope: Scope, name: str) -> list[tuple[Scope, str]]:

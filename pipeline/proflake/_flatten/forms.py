@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from proflake._flatten.definitions import Definition, Definitions
 from proflake._flatten.scope import data_inputs, narrowed
-from proflake._flatten.shape_rules import Shape
+from proflake._flatten.shape_rules import UNARY, Shape
 
 LABEL = r"^(?:\[[^\]]*\] *)*(?P<form>[^ ]+ = [^ (]+\(.*\))$"
 """As in `[cpu 0.2MB 0.2MB] y = MatMul(x, w:1, ^ready)`."""
@@ -49,6 +49,8 @@ def call_row(form: Form, output: Operand, inputs: list[Operand], definitions: De
     row["dtype"] = next(iter(floating), None) or row.get("dtype") or next(iter(types), None)
     if row.get("fused_ops") is None and _FUSED_CONTRACTION.fullmatch(form.op or ""):
         row["fused_ops"] = _fused_ops(form, definitions)
+    if row.get("fused_ops") is None and form.op == "_UnaryOpsComposition":
+        row["fused_ops"] = _composed_ops(form, definitions)
     output_shape = output.shape
     if None in shapes or output_shape is None:
         output_shape, shapes = _completed(form, output_shape, shapes, found, definitions)
@@ -76,6 +78,19 @@ def _fused_ops(form: Form, definitions: Definitions) -> list[str]:
     last = [one.node.op for one in definitions.named(form.name)][:1]
     activation = [op for op in last if not re.match("BiasAdd|Add|FusedBatchNorm|_", op)]
     return _FUSED_BY_INPUTS.get(len(form.inputs), []) + activation
+
+
+def _composed_ops(form: Form, definitions: Definitions) -> list[str] | None:
+    """A chain of element-wise ops that runs as one is named after its end, and reads what its start did."""
+    for scope, node in definitions.named(form.name.removesuffix("/unary_ops_composition"))[:1]:
+        ops: list[str] = []
+        while node is not None and re.fullmatch(UNARY, node.op) and len(ops) < len(scope.nodes):
+            if ops and any(f"/{tensor}".endswith(f"/{node.name}") for tensor in form.inputs):
+                break
+            ops.insert(0, node.op)
+            node = scope.nodes.get(node.input[0].partition(":")[0]) if node.input else None
+        return ops or None
+    return None
 
 
 def _completed(

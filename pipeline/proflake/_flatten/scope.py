@@ -10,6 +10,8 @@ from proflake._flatten.attrs import dims
 from proflake._flatten.shape_rules import Shape, inferred
 
 MAX_CALL_DEPTH = 50
+# Nested calls with ever new shapes would multiply without end. Past this, a body has only its declared shapes.
+_MAX_BODIES = 2000
 _CALLS = re.compile("(Stateful|TPU)?PartitionedCall|(Stateless)?(If|Case|While)|For|RemoteCall|BatchFunction|XlaLaunch")
 _STATE_SHAPES = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Variable", "VariableV2", "VarHandleOp"}
 # A function names an output by its role. Without the op's definition, only these are known to come first.
@@ -67,6 +69,8 @@ class Scope:
         shapes, found = self.input_shapes(node) if functions else [], {}
         for key, function in functions.items():
             given = shapes[len(shapes) - len(function.signature.input_arg) :]
+            if len(self._library.bodies) > _MAX_BODIES:
+                given = []
             call = f"{function.signature.name}{given}{self._depth}"
             if call not in self._library.bodies:
                 self._library.bodies[call] = Scope(function.node_def, self._library, function, given, self._depth + 1)

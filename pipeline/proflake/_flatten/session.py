@@ -1,7 +1,7 @@
 """A graph and the steps that a session ran on it: GraphDef, RunMetadata and op log, in any combination."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -39,9 +39,11 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
 
 
 def flatten_session(
-    plan: RunPlan, sink: Sink, model: Model, steps: Iterable[Step] = (), numbers: Iterable[int] = ()
+    plan: RunPlan, sink: Sink, model: Model, steps: Iterable[Step] = (), numbers: Sequence[int] = ()
 ) -> Facts:
     """Load as tfprof does: the graph, the plan's op logs, then the steps, whose `numbers` are known ahead."""
+    if not (model.graph_def.node or model.graph_def.library.function or numbers):
+        raise MalformedError("its graph has no nodes")
     defined, edges = flatten_nodes(model.graph_def, sink)
     subgraphs = Subgraphs(sink)
     subgraphs.add_functions(model.graph_def)
@@ -53,8 +55,6 @@ def flatten_session(
     stats = StepStatsFlattener(sink, nodes, definitions, repeated)
     recorded = add_steps(steps, stats, subgraphs, definitions, sink)
     subgraphs.finish()
-    if not nodes.values and stats.clock.origin_nanos is None:
-        raise MalformedError("it holds neither a node nor a timing")
     if not stats.calls.count:
         add_static_calls(definitions, sink)
 

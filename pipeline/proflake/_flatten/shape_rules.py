@@ -10,6 +10,10 @@ from proflake._read import protos
 
 Shape = list[int] | None
 """None for an unknown rank, and -1 for an unknown size."""
+UNARY = (
+    "Relu6?|LeakyRelu|Elu|Selu|Softplus|Softsign|Sigmoid|Sqrt|Rsqrt|Reciprocal|Inv|Abs|Neg|Square|Exp|Expm1|Log|Log1p"
+    "|Erfc?|(Sin|Cos|Tan|Asin|Acos|Atan)h?|Sign|Floor|Ceil|Round|Rint"
+)
 
 
 class Operands(NamedTuple):
@@ -63,9 +67,11 @@ def _window(op: Operands) -> list[int]:
     image, padding = op.shapes[0], op.attr("padding").s
     channel = 1 if op.attr("data_format").s.startswith(b"NC") else len(image) - 1
     spatial = [axis for axis in range(1, len(image)) if axis != channel]
-    result, dilations = list(image), op.attr("dilations").list.i or [1] * len(image)
+    result, dilations = list(image), op.attr("dilations", "rates").list.i or [1] * len(image)
     if "Pool" in op.node.op:
         window = [op.attr("ksize").list.i[axis] for axis in spatial]
+    elif op.node.op == "Dilation2D":
+        window = op.shapes[1][:2]
     else:
         *window, inward, outward = op.shapes[1]
         result[channel] = _product([inward, outward]) if "Depthwise" in op.node.op else outward
@@ -120,13 +126,12 @@ def _pad(op: Operands) -> list[int]:
 _RULES: dict[str, Callable[[Operands], list[int]]] = {
     "(Ref)?(Identity|Enter|Exit|Switch|NextIteration)|Snapshot|StopGradient|ReadVariableOp|Cast|(Zeros|Ones)Like"
     "|Assign(Add|Sub)?|AddN|BiasAdd(V1)?|FusedBatchNorm(Grad)?(V.)?|LRN|(Log)?Softmax|MaxPool(3D)?Grad"
-    "|(Relu6?|LeakyRelu|Elu|Selu|Softplus|Softsign|Sigmoid|Tanh|Sqrt|Rsqrt|Reciprocal)(Grad)?"
-    "|Abs|Neg|Square|Exp|Log|Log1p|Erf|Erfc|Sin|Cos|Sign|Floor|Ceil|Round": lambda op: op.shapes[0],
+    f"|({UNARY})(Grad)?": lambda op: op.shapes[0],
     "Add(V2)?|Sub|Mul|(Real|Floor)?Div|(Div|Mul)NoNan|Pow|Maximum|Minimum|SquaredDifference"
     "|(Greater|Less|Not)?Equal|Greater|Less": lambda op: _broadcast(op.shapes[0], op.shapes[1]),
     "(Batch|Sparse)?MatMul(V.)?": _matmul,
     "Einsum": _einsum,
-    "Conv[23]D|DepthwiseConv2dNative|(Avg|Max)Pool(3D)?": _window,
+    "Conv[23]D|DepthwiseConv2dNative|Dilation2D|(Avg|Max)Pool(3D)?": _window,
     "Conv2DBackpropInput|Conv3DBackpropInputV2|DepthwiseConv2dNativeBackpropInput|AvgPool(3D)?Grad"
     "|Fill|RandomUniform|RandomStandardNormal|TruncatedNormal": lambda op: op.constant(0),
     "Conv2DBackpropFilter|Conv3DBackpropFilterV2|DepthwiseConv2dNativeBackpropFilter": lambda op: op.constant(1),
@@ -137,6 +142,7 @@ _RULES: dict[str, Callable[[Operands], list[int]]] = {
     "ExpandDims": _expand,
     "Squeeze": _squeeze,
     "Pad(V2)?|MirrorPad": _pad,
+    "BiasAddGrad": lambda op: [op.shapes[0][1 if op.attr("data_format").s == b"NCHW" else -1]],
     "L2Loss": lambda _: [],
 }
 

@@ -59,7 +59,7 @@ OP_CALLS = Table(
     Column("has_run_time_shapes", BOOLEAN, "Whether the shapes were recorded as it ran, not taken from the graph."),
     Column("equation", VARCHAR, "An Einsum's equation."),
     Column("ksize", List(BIGINT), "The window of a pooling op or of a local response normalisation."),
-    Column("fused_ops", List(VARCHAR), "The ops that were fused onto a matmul or convolution, in order."),
+    Column("fused_ops", List(VARCHAR), "The element-wise ops that a fused op took in, in order."),
     Column("is_training", BOOLEAN, "Whether a batch normalisation computes the batch's statistics."),
     Column("is_compiled", BOOLEAN, "Whether it calls a function that XLA compiles, whose ops leave no records."),
     Column("is_call", BOOLEAN, "Whether it runs functions of the graph, as a call, a branch or a loop does."),

@@ -1,0 +1,289 @@
+"""FLOPs as executed. One lake holds every case, each as a run, for a query costs more than an ingest."""
+
+import json
+import random
+import shutil
+from collections import defaultdict
+
+import pytest
+from google.protobuf import text_format
+
+import proflake
+from builders import DATA, node, profile, rows, save
+from proflake._read.protos import message
+from sessions import LAUNCHER, folder, function, graph, op, ran, step
+
+WRONG = DATA / "wrong-in-tfprof"
+EXPECTED = [
+    case for case in json.loads((WRONG / "expected.json").read_text()) if case[2] in ("float_ops", "peak_bytes")
+]
+TENSORFLOW = json.loads((DATA / "ops/tensorflow_flops.json").read_text())
+VALID = 2 * (2 * 6 * 6 * 5) * (3 * 3 * 4)
+TENSORFLOW_IS_WRONG = {
+    "integers": 0,
+    "adjoint": 2 * 2 * 4 * 5 * 6,
+    "valid/gradients/valid/Conv2D_grad/Conv2DBackpropInput": VALID,
+    "valid/gradients/valid/Conv2D_grad/Conv2DBackpropFilter": VALID,
+}
+DEPTHWISE, VOLUME, IMAGE = 2 * (2 * 6 * 6 * 8) * 9, 2 * (27 * 3) * (8 * 2), 2 * 8 * 8 * 4
+TENSORFLOW_HAS_NONE = {
+    "attention/Einsum": 2 * 2 * 3 * 4 * 5 * 6,
+    "projection/Einsum": 2 * 2 * 3 * 4 * 5 * 6,
+    "depthwise/gradients/depthwise/depthwise_grad/DepthwiseConv2dNativeBackpropInput": DEPTHWISE,
+    "depthwise/gradients/depthwise/depthwise_grad/DepthwiseConv2dNativeBackpropFilter": DEPTHWISE,
+    "volume/gradients/volume/Conv3D_grad/Conv3DBackpropInputV2": VOLUME,
+    "volume/gradients/volume/Conv3D_grad/Conv3DBackpropFilterV2": VOLUME,
+    "norm/FusedBatchNormV3": 6 * IMAGE,
+    "norm/gradients/norm/FusedBatchNormV3_grad/FusedBatchNormGradV3": 9 * IMAGE,
+    "frozen": 2 * IMAGE,
+    "Relu": 60,
+    "Tanh": 60,
+    "LogSoftmax": 5 * 60,
+}
+EINSUMS = {
+    "ab,bc->ac": ([2, 3], [3, 5], 2 * 2 * 3 * 5),
+    "a,b->ab": ([2], [3], 6),
+    "a,a->": ([7], [7], 14),
+    "...ab,...bc->...ac": ([4, 1, 2, 3], [6, 3, 5], 2 * 4 * 6 * 2 * 3 * 5),
+    "a...,a...->...": ([2, 3, 4], [2, 3, 4], 2 * 24),
+    "abx,bc->ac": ([2, 3, 4], [3, 5], (24 - 6) + 2 * 2 * 3 * 5),
+    "ab->ba": ([2, 3], None, 0),
+    "ab->a": ([2, 3], None, 4),
+    "aa->": ([3, 3], None, 2),
+}
+XSPACE = """planes {
+  name: "/host:CPU"
+  lines {
+    events { metadata_id: 1 duration_ps: 9000000 stats { metadata_id: 1 str_value: "(half[4,8];half[3,8])" } }
+    events { metadata_id: 2 offset_ps: 9000000 duration_ps: 1000000
+             stats { metadata_id: 1 str_value: "(float[5,1];float[6])" } }
+    events { metadata_id: 2 offset_ps: 10000000 duration_ps: 1000000
+             stats { metadata_id: 1 str_value: "(int32[5];int32[])" } }
+    events { metadata_id: 3 offset_ps: 11000000 duration_ps: 1000000 }
+  }
+  event_metadata { key: 1 value { name: "dense:MatMul" } }
+  event_metadata { key: 2 value { name: "scale:Mul" } }
+  event_metadata { key: 3 value { name: "bare:Tanh" } }
+  stat_metadata { key: 1 value { name: "shape" } }
+}"""
+
+
+def fed(name, *sizes, start=1):
+    return ran(name, start, label="_Arg()", out=[sizes])
+
+
+def einsums():
+    for equation, (a, b, _) in EINSUMS.items():
+        operands = {f"{equation} a": a} | ({f"{equation} b": b} if b else {})
+        yield from (op(name, "Placeholder", out=[sizes]) for name, sizes in operands.items())
+        yield op(equation, "Einsum", *operands, equation={"s": equation.encode()})
+
+
+def overlapping_iterations():
+    """All three inputs are ready before the first product starts, and each has another inner size."""
+    ready = [fed(name, *sizes, start=k) for k in (1, 2, 3) for name, sizes in (("a", (2, k)), ("b", (k, 5)))]
+    return step(*ready, *(ran("y", 10 + k, label="MatMul(a, b)", out=[[2, 5]]) for k in (1, 2, 3)))
+
+
+def namesakes():
+    """Two functions that are not inlined, each with a `pool`, and with the name of a node of the main graph."""
+    bodies = [
+        function(f"f{size}", ["x"], op("pool", "MaxPool", "x", out=[[1, size]], ksize={"list": {"i": [1, size]}}))
+        for size in (2, 3)
+    ]
+    call = op("call", "PartitionedCall", f={"func": {"name": "f2"}})
+    pools = [ran("pool", label="MaxPool(x)", out=[[1, size]]) for size in (2, 3)]
+    return graph(op("pool", "Relu"), call, functions=bodies), step(
+        *pools, ran("call", 1, 50, label="PartitionedCall()")
+    )
+
+
+def across_devices():
+    """The product reads the second output of a split on another device, through a node that leaves no record."""
+    product = ran("y", 5, label="_MklNativeFusedMatMul(split/_3, w/_5, bias/_7)", out=[[4, 2]])
+    meta = step(ran("split", label="SplitV()", out=[[4, 1], [4, 9]]), elsewhere={LAUNCHER: [product]})
+    return graph(op("split", "SplitV"), op("y", "Relu6", "split:1")), meta
+
+
+def nested_calls():
+    inner = function("inner", ["a", "b"], op("product", "MatMul", "a", "b"))
+    outer = function("outer", ["a", "b"], op("first", "inner", "a", "b"), op("second", "inner", "a", "b"))
+    endless = function("endless", [], op("again", "endless"))
+    inputs = op("x", "Placeholder", out=[[2, 3]]), op("w", "Placeholder", out=[[3, 5]])
+    return graph(*inputs, op("call", "outer", "x", "w"), op("loop", "endless"), functions=[inner, outer, endless])
+
+
+def with_gaps(product_micros):
+    known = ran("relu", 2, 30, label="Relu(x)", out=[[8]])
+    return step(known, ran("y", 40, product_micros, label="MatMul(p, q)"), ran("svd", 99, 10, label="Svd(relu)"))
+
+
+def many_ops():
+    return message("graph.GraphDef").FromString((DATA / "ops/many/graph.pb").read_bytes())
+
+
+def without_shapes(graph_def):
+    for definition in graph_def.node:
+        definition.attr.pop("_output_shapes", None)
+    return graph_def
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    root = tmp_path_factory.mktemp("flops")
+    wrong = shutil.copytree(WRONG, root / "wrong", ignore=shutil.ignore_patterns("tfprof_log"))
+    compiled = op("call", "PartitionedCall", _XlaMustCompile={"b": True}, f={"func": {"name": "f"}})
+    bare = without_shapes(many_ops())
+    logged = profile(node("y", "MatMul", micros=[5], float_ops=70), node("idle", "MatMul", float_ops=9))
+    inputs = {case: wrong / case for case, *_ in EXPECTED} | {
+        "many": DATA / "ops/many",
+        "many, static": DATA / "ops/many/graph.pb",
+        "many, inferred": save(root / "bare.pb", bare),
+        "functions": DATA / "ops/functions",
+        "saved model": DATA / "tf2/saved_model.pb",
+        "towers": DATA / "raw/towers",
+        "towers, profile": DATA / "towers.pb",
+        "logged": save(root / "profile.pb", logged),
+        "xspace": save(root / "a.xplane.pb", text_format.Parse(XSPACE, message("xplane.XSpace")())),
+        "einsums": folder(root / "einsums", graph(*einsums())),
+        "iterations": folder(root / "iterations", None, overlapping_iterations()),
+        "namesakes": folder(root / "namesakes", *namesakes()),
+        "devices": folder(root / "devices", *across_devices()),
+        "nested": folder(root / "nested", nested_calls()),
+        "small gap": folder(root / "small", None, with_gaps(20)),
+        "large gap": folder(root / "large", None, with_gaps(40)),
+        "compiled": folder(root / "compiled", graph(compiled, functions=[function("f", [])]), step(ran("call"))),
+    }
+    for run, path in inputs.items():
+        proflake.ingest(root / "lake", path, run=run)
+    with proflake.open(root / "lake") as opened:
+        yield opened
+
+
+def by_run(lake, query):
+    found = defaultdict(dict)
+    for run, key, value in lake.sql(query).fetchall():
+        found[run][key] = value
+    return dict(found)
+
+
+@pytest.fixture(scope="module")
+def steps(lake):
+    return by_run(lake, "SELECT run, step, {'float_ops': float_ops, 'peak_bytes': peak_bytes} FROM steps")
+
+
+@pytest.fixture(scope="module")
+def totals(steps):
+    return {run: [figures["float_ops"] for _, figures in sorted(found.items())] for run, found in steps.items()}
+
+
+@pytest.fixture(scope="module")
+def nodes(lake):
+    return by_run(lake, "SELECT run, name, sum(float_ops)::BIGINT FROM flops GROUP BY ALL")
+
+
+@pytest.fixture(scope="module")
+def why(lake):
+    return by_run(lake, "SELECT run, name, min(coalesce(origin, reason)) FROM flops GROUP BY ALL")
+
+
+@pytest.mark.parametrize(("case", "number", "column", "right", "tfprofs"), EXPECTED)
+def test_where_tfprof_misleads_steps_is_right(steps, case, number, column, right, tfprofs):
+    assert steps[case][number][column] == right != tfprofs
+
+
+@pytest.mark.parametrize("run", ["many", "many, static"])
+def test_formulas_agree_with_tensorflow_wherever_it_is_right(nodes, run):
+    expected = TENSORFLOW | TENSORFLOW_IS_WRONG | TENSORFLOW_HAS_NONE
+    assert {name: count for name, count in nodes[run].items() if count != 0 or name in expected} == expected
+
+
+def test_shapes_that_a_graph_does_not_declare_are_inferred(nodes):
+    forward = {name: count for name, count in nodes["many, static"].items() if "gradients" not in name}
+    assert {name: nodes["many, inferred"][name] for name in forward} == forward
+
+
+@pytest.mark.parametrize("equation", EINSUMS)
+def test_einsum(nodes, equation):
+    assert nodes["einsums"][equation] == EINSUMS[equation][2]
+
+
+def test_inlined_functions_branches_and_loops_count_as_they_ran(nodes):
+    assert {name: count for name, count in nodes["functions"].items() if count != 0} == {
+        "PartitionedCall/einsum/Einsum": 2 * 3 * 3 * 4,
+        "PartitionedCall_1/einsum/Einsum": 2 * 2 * 3 * 4,
+        "Less": 1,
+        "Exp/unary_ops_composition": (1 + 1) * 7,
+        "Rsqrt": 2 * 7,
+        "cond/else/_1/MaxPool2d": 9 * 6 * 6 * 2,
+        "while/body/_9/Relu": 3 * (2 * 5 + 1 + 1) * 4 * 5,
+    }
+
+
+def test_each_iteration_has_its_own_shapes(totals):
+    assert totals["iterations"] == [2 * 2 * 5 * (1 + 2 + 3)]
+
+
+def test_namesakes_are_told_apart_by_shape(totals, why):
+    assert totals["namesakes"] == [2 * 2 + 3 * 3]
+    assert why["namesakes"] == {"pool": "run-time shapes", "call": "counted in its body"}
+
+
+def test_a_fused_op_with_an_input_from_another_device(totals):
+    assert totals["devices"] == [(2 * 9 + 1 + 2) * 4 * 2]
+
+
+def test_a_graph_without_timings_counts_a_function_once_per_call(steps):
+    assert steps["nested"][None]["float_ops"] == 2 * (2 * 2 * 3 * 5)
+    assert steps["saved model"][None]["float_ops"] == 2 * 4 * 2 * 3
+
+
+def test_a_profile_gives_the_totals_of_its_raw_files_though_it_hides_fused_ops(totals, why):
+    assert totals["towers, profile"] == totals["towers"]
+    assert why["towers, profile"]["tower_1/conv2d/Conv2D"] == "static shapes"
+    assert "tower_1/conv2d/Conv2D" not in why["towers"]
+
+
+def test_without_shapes_the_op_log_serves(totals, why):
+    assert (totals["logged"], why["logged"]) == ([70], {"y": "op log"})
+
+
+def test_an_xspace_counts_from_the_input_shapes_that_it_states(nodes):
+    assert nodes["xspace"] == {"dense": 2 * 4 * 8 * 3, "scale": 5 * 6, "bare": None}
+
+
+def test_what_cannot_be_known_is_null_with_a_reason(totals, why):
+    assert why["small gap"] == {
+        "relu": "run-time shapes",
+        "y": "a shape is not known",
+        "svd": "no formula for its op type",
+    }
+    assert why["compiled"] == {"call": "its compiled function leaves no record"}
+    assert [totals[run] for run in ("small gap", "large gap", "compiled")] == [[8], [None], [None]]
+
+
+def test_coverage_is_the_share_of_op_time_with_a_figure(lake):
+    query = "SELECT run, covered_share, covered_nodes, nodes, [gap.op FOR gap IN uncounted] FROM flops_coverage"
+    found = {run: rest for run, *rest in lake.sql(query).fetchall()}
+    assert found["small gap"] == [30 / 60, 1, 3, ["MatMul", "Svd"]]
+    assert found["nested"][0] is None
+
+
+def test_no_shape_or_attribute_breaks_the_query(tmp_path):
+    rng = random.Random(0)
+    kinds = {definition.op for definition in many_ops().node} | {"_FusedConv2D", "LRN", "Reshape", "Merge", "If"}
+
+    def sizes():
+        return rng.choice([None, *[rng.choices([-7, -1, 0, 1, 3, 2**62], k=rng.randint(0, 5))] * 5])
+
+    def definition(number, kind):
+        attrs = {name: {"list": {"i": sizes() or []}} for name in ("ksize", "strides")}
+        equation = "".join(rng.choices(["a", "b", ",", "...", "->", "é"], k=6)).encode()
+        inputs = (f"n{rng.randrange(400)}" for _ in range(rng.randint(0, 3)))
+        return op(f"n{number}", kind, *inputs, out=[sizes()], equation={"s": equation}, **attrs)
+
+    odd = graph(*(definition(*numbered) for numbered in enumerate(rng.choices(sorted(kinds), k=400))))
+    timed = step(*(ran(one.name, out=[sizes()]) for one in odd.node))
+    proflake.ingest(tmp_path / "lake", [folder(tmp_path / "static", odd), folder(tmp_path / "timed", odd, timed)])
+    query = "SELECT count(*), min(float_ops), bool_and((float_ops IS NULL) = (reason IS NOT NULL)) FROM flops"
+    assert rows(tmp_path / "lake", query) == [(800, 0, True)]
