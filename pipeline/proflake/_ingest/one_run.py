@@ -93,9 +93,15 @@ def stage(
     plan: RunPlan, run_id: str, folder: str, tables: Collection[str] = TABLES
 ) -> tuple[dict[str, Any], list[str]]:
     """Write the run's tables into a folder. Gives its row of `runs`, and the warnings for the user."""
-    with ParquetSink(folder, plan.name, run_id, tables) as sink:
-        facts = flatten(plan, sink)
-        files = sink.finish()
+    sink = ParquetSink(folder, plan.name, run_id, tables)
+    try:
+        with sink:
+            facts = flatten(plan, sink)
+            files = sink.finish()
+    finally:
+        # A writer that a full disk kept from closing would try again when it is freed, and print a traceback.
+        for writer in sink._writers.values():
+            writer.is_open = False
     return row_of(plan, run_id, facts) | {"files": files}, facts.warnings
 
 

@@ -158,6 +158,7 @@ def _locked(path: str, wait: bool) -> BinaryIO | None:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             with suppress(FileNotFoundError):
                 if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                    file.truncate(1)  # tells `vacuum` that it has been taken, and needs no free space
                     return file
         except BlockingIOError:
             file.close()

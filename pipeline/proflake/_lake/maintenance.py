@@ -115,10 +115,14 @@ def vacuum(lake: str | os.PathLike[str], *, older_than: timedelta | None = None,
 
 def _abandoned(store: Store, before: float) -> Iterator[list[str]]:
     """Groups of paths, each given while the lock that guards it is held."""
-    in_work = [(name, match[1]) for name in _older(store, WORK, before) if (match := _WORK_NAME.fullmatch(name))]
-    for name, owner in in_work:
+    for name, entry in store.list(WORK).items():
+        match = _WORK_NAME.fullmatch(name)
+        # An empty lock has not been taken yet. Its maker would have to start again if it went.
+        is_fresh_lock = name.endswith(".lock") and not entry.size and time.time() - entry.modified < 60
+        if not match or entry.modified >= before or is_fresh_lock:
+            continue
         # Taking a dead writer's lock and letting it go removes the lock's file.
-        with store.lock(owner, wait=False) as held:
+        with store.lock(match[1], wait=False) as held:
             if held and not name.endswith(".lock") and store.stat(path := f"{WORK}/{name}"):
                 inside = [] if name.endswith(".probe") else store.list(path)
                 yield [*(f"{path}/{file}" for file in inside), path]
@@ -126,15 +130,11 @@ def _abandoned(store: Store, before: float) -> Iterator[list[str]]:
     # Files are listed before records are read, so that one committed in between is seen to be.
     files = defaultdict(list)
     for table in TABLES.keys() - {"runs"}:
-        for name in _older(store, table, before):
-            if match := layout.DATA_NAME.fullmatch(name):
+        for name, entry in store.list(table).items():
+            if (match := layout.DATA_NAME.fullmatch(name)) and entry.modified < before:
                 files[match[1]].append(f"{table}/{name}")
     for run_id in sorted(files.keys() - {record.run_id for record in Records(store).all()}):
         with store.lock(key := layout.key_of(run_id), wait=False) as held:
             record = records.read(store, key)
             if held and not (record and (record.damaged or record.run_id == run_id)):
                 yield [path for path in files[run_id] if store.stat(path)]
-
-
-def _older(store: Store, folder: str, before: float) -> list[str]:
-    return [name for name, entry in store.list(folder).items() if entry.modified < before]

@@ -86,8 +86,8 @@ class Database:
             self.has_everything = True
 
     def _create_table(self, table: str) -> None:
-        ((count,),) = self.connection.execute(tables.list_files(table)).fetchall()
-        self.connection.execute(tables.snapshot_view(table, count or 0))
+        ((file_count, rows),) = self.connection.execute(tables.list_files(table)).fetchall()
+        self.connection.execute(tables.snapshot_view(table, file_count, rows))
 
 
 def _differing(one: dict[str, str], other: dict[str, str], keys: Iterable[str]) -> set[str]:

@@ -4,6 +4,7 @@ DuckDB takes a path for a glob and looks for it while binding. Given as `{filena
 and is not touched until it is read.
 """
 
+from proflake._lake import layout
 from proflake._query import catalog
 from proflake._schema import TABLES
 
@@ -25,28 +26,32 @@ def _no_rows(table: str) -> str:
 RECORDS = f"CREATE TABLE runs AS {_no_rows('runs')}"
 # Lists arrive as one text each, which is far quicker than a Python list.
 FORGET_RECORDS = "DELETE FROM runs WHERE split_part(run_id, '-', 1) IN (SELECT unnest(string_split(?, ',')))"
-LOAD_RECORDS = "INSERT INTO runs FROM " + read_parquet("runs", "?::JSON::STRUCT(filename VARCHAR)[]")
+# Without ORDER BY, DuckDB keeps the files' order by buffering each apart, which takes twice as long.
+LOAD_RECORDS = f"INSERT INTO runs FROM {read_parquet('runs', '?::JSON::STRUCT(filename VARCHAR)[]')} ORDER BY run"
 FILES = """
     CREATE OR REPLACE TABLE _files AS
-    SELECT run, file.table_name, ? || file.path AS filename FROM (SELECT run, unnest(files) AS file FROM runs)"""
+    SELECT run, file.table_name, file.rows, ? || file.path AS filename
+    FROM (SELECT run, unnest(files) AS file FROM runs)"""
 
 
 def list_files(table: str) -> str:
-    """Puts a table's files into the variable `_<table>_files`, and gives their number."""
+    """Puts a table's files into the variable `_<table>_files`, and gives their number and a generous count of rows."""
     return f"""
         SET VARIABLE _{table}_files =
             (SELECT list({{filename: filename}} ORDER BY run) FROM _files WHERE table_name = '{table}');
-        SELECT len(getvariable('_{table}_files'))"""
+        SELECT count(*) FILTER (table_name = '{table}'), count(*) + sum(if(table_name = '{table}', rows, 0)) FROM _files"""
 
 
-def snapshot_view(table: str, file_count: int) -> str:
+def snapshot_view(table: str, file_count: int, rows: int) -> str:
     """A view over the files in the variable `_<table>_files`."""
     if not file_count:
         return f"CREATE OR REPLACE VIEW {table} AS {_no_rows(table)}"
-    scan = read_parquet(table, f"getvariable('_{table}_files')")
+    files = f"getvariable('_{table}_files')"
     if file_count == 1:
-        return f"CREATE OR REPLACE VIEW {table} AS FROM {scan}"
-    # The join turns a filter on `run` into one on `filename`, so that other runs' files are not even opened.
+        return f"CREATE OR REPLACE VIEW {table} AS FROM {read_parquet(table, files)}"
+    # The join turns a filter on `run` into one on `filename`, so that other runs' files are not even opened. That
+    # needs `_files` to be the side that is read first, so every table claims to be a thousand times its size.
+    scan = read_parquet(table, files, f"explicit_cardinality = {1000 * rows}, ")
     return f"""
         CREATE OR REPLACE VIEW {table} AS
         SELECT t.* FROM {scan} t JOIN _files f ON t.filename = f.filename AND t.run = f.run
@@ -58,9 +63,9 @@ def standalone_script(root: str) -> str:
     statements = []
     for name, sql in catalog.needed(catalog.names()):
         if name in TABLES:
-            # An older lake lacks the newer tables until it is next written to.
-            options = "" if name == "runs" else "allow_empty = true, "
-            scan = read_parquet(name, catalog.literal(f"{root}{name}/*.parquet"), options)
+            # An older lake lacks the newer tables until it is next written to. A file without rows keeps the scan valid.
+            paths = ", ".join(catalog.literal(root + path) for path in (f"{name}/*.parquet", layout.empty_path("runs")))
+            scan = read_parquet(name, f"[{paths}]", "allow_empty = true, ")
             committed = "" if name == "runs" else "\nWHERE run_id IN (SELECT run_id FROM runs)"
             sql = f"CREATE VIEW {name} AS\nFROM {scan}{committed};"
         statements.append(sql.replace("CREATE", "CREATE OR REPLACE", 1))

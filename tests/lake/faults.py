@@ -1,0 +1,104 @@
+"""Getting between the steps of a writer. A step is a call that changes storage, seen below proflake's own code."""
+
+import asyncio
+import fcntl
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+from contextlib import contextmanager
+
+import pyarrow.parquet as pq
+import pytest
+
+CHANGES = [(os, name) for name in ("mkdir", "rename", "link", "remove", "rmdir")] + [(fcntl, "flock")]
+WRITES = [(os, "fsync"), (pq.ParquetWriter, "write_table")]
+"""These can fail, but change nothing that another process would notice."""
+
+# Forked from a server that has done the imports, so that a process to kill takes milliseconds.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["proflake._ingest.batch", "proflake._flatten.profile", "pandas", "pytest", "s3fs"])
+
+
+@contextmanager
+def before_each_step(lake, hook, calls=CHANGES):
+    """Call `hook(name, arguments)` before each step, except those that the hook itself takes."""
+    with pytest.MonkeyPatch.context() as patch:
+        if lake.startswith("s3://"):
+
+            async def request(send, name, arguments):
+                if not name.startswith(("Get", "Head", "List")):
+                    await asyncio.to_thread(hook, name, arguments)
+                return await send()
+
+            intercept_s3(patch, request)
+        else:
+            inside = threading.local()
+            for owner, name in calls:
+                patch.setattr(owner, name, _hooked(getattr(owner, name), name, hook, inside))
+        yield
+
+
+def _hooked(call, name, hook, inside):
+    def hooked(*arguments, **keywords):
+        if not getattr(inside, "hook", False):
+            inside.hook = True
+            try:
+                hook(name, arguments)
+            finally:
+                inside.hook = False
+        return call(*arguments, **keywords)
+
+    return hooked
+
+
+def intercept_s3(patch, request):
+    """Have `await request(send, name, arguments)` stand in for every call of the S3 client."""
+    from aiobotocore.client import AioBaseClient
+
+    call = AioBaseClient._make_api_call
+
+    async def intercepted(client, name, arguments):
+        return await request(lambda: call(client, name, arguments), name, arguments)
+
+    patch.setattr(AioBaseClient, "_make_api_call", intercepted)
+
+
+class AtStep:
+    """A hook that acts once, before the step of the given number."""
+
+    def __init__(self, number, act):
+        self.reached = False
+        self._number, self._act, self._counter = number, act, itertools.count()
+
+    def __call__(self, *_):
+        if next(self._counter) == self._number:
+            self.reached = True
+            self._act()
+
+
+def start(function, *arguments):
+    """Call a function in another process, with this one's environment."""
+    process = PROCESSES.Process(target=_child, args=(dict(os.environ), function, arguments))
+    process.start()
+    return process
+
+
+def _child(environment, function, arguments):
+    os.environ.clear()
+    os.environ.update(environment)
+    function(*arguments)
+
+
+def killed_at(number, lake, work):
+    """Do some work in a process that gets SIGKILL before that step. False if the work has fewer steps."""
+    process = start(_die_at, number, lake, work)
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
+
+
+def _die_at(number, lake, work):
+    with before_each_step(lake, AtStep(number, lambda: os.kill(os.getpid(), signal.SIGKILL))):
+        work()

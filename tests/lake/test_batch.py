@@ -1,0 +1,146 @@
+"""Many inputs at once, some of them bad, and what may become a lake."""
+
+import json
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from lakes import files_in, held, leftovers, put
+from servers import wait_until
+
+import proflake
+from builders import DATA
+from proflake._ingest import progress, workers
+
+
+@pytest.fixture
+def logs(tmp_path, monkeypatch, inputs):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(inputs["old"].parent, "logs")
+    return tmp_path / "logs"
+
+
+ALL = {"logs/new.pb": "new", "logs/old.pb": "old", "logs/rival.pb": "rival"}
+TRUNCATED = (DATA / "mlp.pb").read_bytes()[:50_000]
+
+
+def test_a_bad_file_fails_alone_and_the_summary_names_it(cli, logs):
+    (logs / "profile_1").write_bytes(TRUNCATED)
+    (logs / "notes.txt").write_text("nothing to see")
+    result = cli("ingest", "lake", "logs", "--jobs", "2", "--format", "json")
+    assert result.status == 1
+    failure, summary = result.err.splitlines()
+    assert failure.startswith("proflake: logs/profile_1: truncated")
+    assert summary == "proflake: 3 runs added, 1 file skipped, 1 input failed"
+    expected = dict.fromkeys(ALL, "added") | {"logs/profile_1": "failed", "logs/notes.txt": "skipped"}
+    assert {outcome["path"]: outcome["status"] for outcome in result.json} == expected
+    assert held("lake") == ALL
+    assert not leftovers("lake")
+
+
+def test_the_error_of_the_function_carries_every_outcome(logs):
+    with pytest.raises(proflake.IngestError, match=r"^absent: No such file") as raised:
+        proflake.ingest("lake", ["logs", "absent"], jobs=1)
+    outcomes = pickle.loads(pickle.dumps(raised.value)).outcomes
+    assert [outcome.status for outcome in outcomes] == ["added"] * 3 + ["failed"]
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_bad_inputs_alone_make_no_lake(cli, logs, copies):
+    paths = [f"profile_{n}" for n in range(copies)]
+    for path in paths:
+        (logs.parent / path).write_bytes(TRUNCATED)
+    result = cli("ingest", "new/lake", *paths)
+    assert (result.status, result.err.count("\n")) == (1, {1: 1, 2: 3}[copies])
+    assert not os.path.exists("new")
+
+
+def test_a_folder_without_profiles_is_an_error(cli, tmp_path):
+    result = cli("ingest", tmp_path / "lake", tmp_path)
+    assert (result.status, result.err) == (1, f"proflake: {tmp_path}: no profile was found there\n")
+
+
+def test_a_worker_that_dies_fails_its_run_alone(logs, monkeypatch):
+    crash = """
+import os, sys
+sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith("new.pb") and os.kill(os.getpid(), 9))
+"""
+    monkeypatch.setattr(workers, "_PROGRAM", crash + workers._PROGRAM)
+    with pytest.raises(proflake.IngestError, match=r"^logs/new.pb: its worker process died \(Killed"):
+        proflake.ingest("lake", "logs", jobs=2)
+    assert held("lake") == {"logs/old.pb": "old", "logs/rival.pb": "rival"}
+    assert leftovers("lake")
+    proflake.vacuum("lake")
+    assert not leftovers("lake")
+
+
+def test_one_run_and_a_rerun_start_no_process(logs, monkeypatch):
+    monkeypatch.delattr(subprocess, "Popen")
+    for path in ALL:
+        proflake.ingest("lake", path)
+    assert {outcome.status for outcome in proflake.ingest("lake", "logs")} == {"unchanged"}
+
+
+def test_a_script_needs_no_main_guard(logs):
+    (logs.parent / "job.py").write_text("import proflake\nprint(len(proflake.ingest('lake', 'logs', jobs=2)))")
+    done = subprocess.run([sys.executable, "-W", "error", "job.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("3\n", "")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_workers_stop_with_their_parent_and_a_rerun_finishes(logs, how):
+    for n in range(30):
+        shutil.copy(logs / "old.pb", logs / f"{n}.pb")
+    command = [sys.executable, "-m", "proflake", "ingest", "lake", "logs", "--jobs", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        wait_until(lambda: len(os.listdir("lake/runs")) > 1, "a first run")
+        job.send_signal(how)
+        # The workers share this pipe, so it ends only when they have.
+        assert job.stderr.read() == ("proflake: interrupted\n" if how == signal.SIGINT else "")
+    assert 0 < len(held("lake")) < 33
+    put("lake", "logs", None, jobs=1)
+    assert len(held("lake")) == 33
+
+
+def test_a_file_system_that_takes_no_more_gives_one_clear_line(logs):
+    put("lake", "logs/old.pb")
+    before = files_in("lake")
+    program = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (9000, 9000)); import proflake.__main__"
+    command = [sys.executable, "-B", "-c", program, "ingest", "lake", DATA / "mlp.pb"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == f"proflake: {DATA / 'mlp.pb'}: cannot write to {logs.parent / 'lake'}: File too large\n"
+    assert files_in("lake") == before
+
+
+def test_what_is_neither_empty_nor_a_lake_is_refused(cli, logs):
+    before = files_in(".")
+    for place, cause in [("logs", "holds other things"), ("logs/old.pb", "Not a directory"), ("ftp://x/y", "s3://")]:
+        result = cli("ingest", place, "logs/new.pb")
+        assert result.status == 1
+        assert cause in result.err
+    assert files_in(".") == before
+
+
+@pytest.mark.parametrize("words", [["ingest", "logs/new.pb"], ["runs"], ["drop", "r"], ["verify"], ["vacuum"]])
+def test_a_newer_format_is_refused_by_name(cli, logs, words):
+    put("lake", "logs/old.pb")
+    (logs.parent / "lake/_proflake.json").write_text(json.dumps({"format_version": 99}))
+    result = cli(words[0], "lake", *words[1:])
+    assert result.status == 1
+    assert "format version 99" in result.err
+
+
+def test_long_work_has_a_progress_bar_on_a_terminal_only(logs, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0)
+    proflake.ingest("lake", "logs/old.pb")
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    proflake.ingest("lake", "logs/new.pb")
+    assert "reading: 100%" in capsys.readouterr().err
+    proflake.ingest("lake", "logs", jobs=1)
+    assert "ingesting: 100%" in capsys.readouterr().err

@@ -1,0 +1,96 @@
+"""Real processes write at once, while a reader queries."""
+
+import itertools
+import threading
+from contextlib import contextmanager, suppress
+
+import faults
+from lakes import COUNTS, held, leftovers, put, versions
+
+import proflake
+
+WRITERS = 8
+
+
+def race(lake, writes):
+    """Start `put` with each set of arguments at the same moment, and give the statuses."""
+    barrier, statuses = faults.PROCESSES.Barrier(len(writes)), faults.PROCESSES.SimpleQueue()
+    processes = [faults.start(write, barrier, statuses, lake, *arguments) for arguments in writes]
+    for process in processes:
+        process.join()
+        assert process.exitcode == 0
+    return sorted(statuses.get() for _ in writes)
+
+
+def write(barrier, statuses, lake, path, run):
+    barrier.wait()
+    try:
+        statuses.put(put(lake, path, run).status)
+    except proflake.IngestError as error:
+        statuses.put("refused" if "already has a run named" in error.cause else error.cause)
+
+
+@contextmanager
+def reading(lake):
+    """Gives the list of states that a reader sees, as the `sql` command would, until the block ends."""
+    states, errors, done = [], [], threading.Event()
+
+    def read():
+        try:
+            with proflake.open(lake) as opened:
+                while not done.is_set() or not states:
+                    states.append(versions(opened._session.consistently(lambda: opened.sql(COUNTS).fetchall())))
+        except BaseException as error:
+            errors.append(error)
+
+    (reader := threading.Thread(target=read)).start()
+    try:
+        yield states
+    finally:
+        done.set()
+        reader.join()
+    assert not errors
+
+
+def test_writers_of_the_same_run_make_the_lake_and_store_it_once(lake, inputs):
+    assert race(lake, [(inputs["new"], "r")] * WRITERS) == ["added"] + ["unchanged"] * 7
+    assert held(lake) == {"r": "new"}
+    assert not leftovers(lake)
+    assert proflake.verify(lake) == []
+
+
+def test_writers_of_different_runs_all_land(lake, inputs):
+    put(lake, inputs["old"], "first")
+    with reading(lake) as states:
+        assert race(lake, [(inputs["new"], f"r{n}") for n in range(WRITERS)]) == ["added"] * WRITERS
+    assert held(lake) == {"first": "old"} | {f"r{n}": "new" for n in range(WRITERS)}
+    assert all(earlier.keys() <= later.keys() for earlier, later in itertools.pairwise(states))
+    assert not leftovers(lake)
+
+
+def test_of_writers_with_different_bytes_for_one_name_one_wins(lake, inputs):
+    statuses = race(lake, [(inputs[version], "r") for version in ("new", "rival")] * (WRITERS // 2))
+    assert statuses == ["added"] + ["refused"] * 4 + ["unchanged"] * 3
+    assert held(lake) in ({"r": "new"}, {"r": "rival"})
+    assert not leftovers(lake)
+
+
+def churn(lake, inputs, versions):
+    for version in versions * 5:
+        # Losing a race, or finding the run already dropped, is the writer's to report.
+        with suppress(proflake.ProflakeError):
+            put(lake, inputs[version], replace=True) if version else proflake.drop(lake, "r")
+        proflake.vacuum(lake)
+        assert proflake.verify(lake) == []
+
+
+def test_a_reader_sees_whole_runs_while_others_replace_drop_and_vacuum(lake, inputs):
+    put(lake, inputs["old"], "steady")
+    with reading(lake) as states:
+        writers = [faults.start(churn, lake, inputs, turns) for turns in (["old", "new"], ["rival", None])]
+        for writer in writers:
+            writer.join()
+            assert writer.exitcode == 0
+    assert all(state["steady"] == "old" for state in states)
+    assert len({state.get("r") for state in states}) > 1
+    assert not leftovers(lake)

@@ -1,0 +1,57 @@
+"""Write data/lake-v1, the lake that every later version must still read: one tiny run of each kind.
+
+A released lake stays as it is. For a new format version, give this script a new folder.
+"""
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+
+import input_files  # noqa: E402
+import proflake  # noqa: E402
+from builders import node, profile  # noqa: E402
+from proflake._read.source import Source  # noqa: E402
+
+PROFILE = profile(
+    node("dense/kernel", "VariableV2", shape=[2, 3], types=["_trainable_variables"]),
+    node("dense/MatMul", "MatMul", micros=[10, 30], bytes=64, inputs=["dense/kernel"], stack=["model.py:7:dense"]),
+    node("loss/Mean", "Mean", micros=[3, 5], gpu_micros=[2, 2], inputs=["dense/MatMul"], stack=["model.py:9:loss"]),
+)
+FILES = {
+    "model=mlp/profile_1": PROFILE.SerializeToString(),
+    "session/graph.pb": "graph",
+    "session/run_meta_5.pb": "run_metadata",
+    "session/tfprof_log": "op_log",
+    "tensorboard/events.out.tfevents.1": "event_file",
+    "timeline/timeline.json": "timeline",
+    "capture/host.xplane.pb": "xspace",
+    "messages/tensor_description.pb": "tensor_description",
+    "messages/optimized_function_graph.pb": "optimized_function_graph",
+    "messages/graph_transfer_info.pb": "graph_transfer_info",
+}
+
+
+def main(lake: Path) -> None:
+    if (lake / "_proflake.json").exists():
+        shutil.rmtree(lake)
+    # A record holds its inputs' resolved locations, which would be this machine's.
+    location = property(lambda source: f"/logs/{Path(source.path).as_posix()}")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        mock.patch.object(Source, "location", location),
+    ):
+        input_files.write(Path(folder), FILES)
+        outcomes = proflake.ingest(lake, sorted(path.name for path in Path().iterdir()), jobs=1)
+    for outcome in outcomes:
+        print(outcome.status, outcome.run, outcome.kind, outcome.tags)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve() if sys.argv[1:] else ROOT / "data" / "lake-v1")
