@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import proflake
-from builders import node, profile, rows, save
+from builders import DATA, node, profile, rows, save
 from proflake._analysis.diff_text import sections
 
 TRAINABLE = ["_trainable_variables"]
@@ -77,6 +77,8 @@ def lake(tmp_path_factory):
     folder = tmp_path_factory.mktemp("diff")
     for index, (name, nodes) in enumerate(RUNS.items()):
         proflake.ingest(folder / "lake", [save(folder / f"{index}.pb", profile(*nodes))], run=name)
+    proflake.ingest(folder / "lake", [DATA / "xspace" / "tf2-five-steps.xplane.pb"], run="xspace")
+    proflake.ingest(folder / "lake", [DATA / "wrong-in-tfprof" / "matmul-chain" / "graph.pb"], run="graph")
     return folder / "lake"
 
 
@@ -115,6 +117,15 @@ def test_text_shows_the_changes(opened):
     assert "time 26 us 49 us +88.5%" in lines
     assert "MatMul changed 20 us 40 us +100.0% +100 B +50" in lines
     assert "old removed 5 us 0 us -100.0% -7 B" in lines
+
+
+def test_a_graph_alone_against_an_xspace(opened):
+    step, *parts = opened.diff("graph", "xspace").rows
+    matmul = next(row for row in parts if (row["level"], row["name"]) == ("op", "MatMul"))
+    assert (step["base_steps"], step["new_steps"]) == (0, 4)
+    assert step["base_float_ops"] == matmul["base_float_ops"] == 10 * 2 * 256**3
+    assert matmul["base_micros"] is None
+    assert 0 < matmul["new_micros"] < step["new_micros"]
 
 
 def test_what_a_run_lacks_is_null(opened):

@@ -21,7 +21,7 @@ function summaryPanel() {
   const figures = [
     ["Step time", s.median_micros, duration, s.steady_steps > 1 ? `median; p90 ${duration(s.p90_micros)}` : "one step", why.wall_micros],
     ["Busy", s.busy_percent, percent, "of the step runs ops", isTimed && why.busy_micros],
-    ["Kernel time", s.accelerator_micros || null, duration, "per step", isTimed && why.accelerator_micros],
+    ["Kernel time", s.accelerator_micros || null, duration, "all accelerators", isTimed && why.accelerator_micros],
     ["Input wait", s.input_wait_percent, percent, "of the step", isTimed && why.input_wait_micros],
     ["FLOPs", s.float_ops, number, isTimed ? `per step; ${number(s.float_ops_per_second)}/s` : "static count", why.float_ops],
     ["Peak memory", s.peak_bytes, size, "held at one moment", why.peak_bytes],
@@ -30,8 +30,8 @@ function summaryPanel() {
   ];
   return [
     html("div", { class: "tiles" }, figures.map(([label, value, show, detail]) => value != null && tile(label, show(value), detail))),
-    note(figures.map(([label, value, , , reason]) => value == null && reason && `${label}: ${reason}. `),
-      s.float_ops != null && s.uncounted_percent >= 1 && `The FLOPs leave out ops that take ${percent(s.uncounted_percent)} of op time; the view flops says why.`),
+    ...figures.map(([label, value, , , reason]) => value == null && reason && aside(`${label} unknown: ${reason}.`)),
+    s.float_ops != null && s.uncounted_percent >= 1 && aside(`The FLOPs leave out ops with ${percent(s.uncounted_percent)} of op time; the view flops says why.`),
   ];
 }
 
@@ -67,7 +67,7 @@ function diffPanel() {
     ], changed, 8));
   });
   levels.start();
-  const steps = step.base_steps + step.new_steps > 0 && ` Medians of ${count(step.base_steps)} and ${plural(step.new_steps, "step")}. `;
+  const steps = step.base_steps + step.new_steps > 0 && ` Medians, of ${plural(step.base_steps, "step")} there and ${count(step.new_steps)} here. `;
   return [note(`From ${base} to this run.`, steps, steps && verdict), html("div", { class: "tiles" }, tiles), controls(levels.element), box];
 }
 
@@ -179,6 +179,6 @@ function advicePanel() {
   return [
     signs.length > 0 && html("ul", {}, signs),
     ...rows.map(report),
-    rows.length > 0 && html("p", { class: "note aside" }, "tfprof's advisor is quoted as it is. Its times include any warm-up, and for a scope leave out what is inside."),
+    rows.length > 0 && aside("tfprof's advisor is quoted as it is. Its times include any warm-up, and for a scope leave out what is inside."),
   ];
 }

@@ -14,6 +14,7 @@ function filled(element, attributes, children) {
 
 const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
 const note = (...text) => html("p", { class: "note" }, ...text);
+const aside = (text) => html("p", { class: "note aside" }, text);
 const absent = (reason) => html("p", { class: "absent" }, reason);
 const chip = (text, tone = "") => html("span", { class: `chip ${tone}` }, text);
 const controls = (...children) => html("div", { class: "controls" }, ...children);
@@ -26,7 +27,7 @@ const scaled = (units) => (value) => {
   for (; Math.abs(value) >= 999.5 && unit < units.length - 1; unit++) value /= 1000;
   return `${+value.toPrecision(3)} ${units[unit]}`.trim();
 };
-const duration = scaled(["µs", "ms", "s"]);
+const duration = (micros) => (micros > 0 && micros < 1 ? scaled(["ns"])(micros * 1000) : scaled(["µs", "ms", "s"])(micros));
 const size = scaled(["B", "kB", "MB", "GB", "TB"]);
 const number = scaled(["", "k", "M", "G", "T", "P"]);
 const count = (value) => (value == null ? "–" : value.toLocaleString("en", { maximumFractionDigits: 1 }));
