@@ -67,7 +67,7 @@ def _read(source: Source) -> _Log:
 
 
 def _add(graph: Graph, log: _Log, sink: Sink, known: int) -> bool:
-    """Returns whether any entry found its node."""
+    """Returns False if the log is evidently another graph's."""
     sink.add("strings", log.strings.append_column("source_kind", constant("op_log", len(log.strings))))
     found = pc.index_in(log.entries.field("name"), graph.column("name")[:known])
     entries, rows = log.entries.filter(found.is_valid()), ints(found.drop_null())
@@ -92,4 +92,4 @@ def _add(graph: Graph, log: _Log, sink: Sink, known: int) -> bool:
             stacks = decode_stacks(code_defs.fill_null(b""), log.strings)
         graph.stacks = graph.stacks.filled_from(stacks) if graph.stacks else stacks
         graph.has_trace = True
-    return len(rows) > 0
+    return len(rows) > 0 or not len(log.entries)

@@ -8,7 +8,7 @@ VARINT, FIXED64, LENGTH, START_GROUP, END_GROUP, FIXED32 = range(6)
 _MAX_RECORD_BYTES = 2**31 - 1
 
 
-def read_varint(data: bytes, at: int) -> tuple[int, int]:
+def read_varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
     """The value, and the offset after it. Raises IndexError if the data ends first."""
     value = data[at]
     if value < 128:
@@ -32,7 +32,7 @@ def varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-def record_end(data: bytes, at: int) -> int:
+def record_end(data: bytes | memoryview, at: int) -> int:
     """Where the record at `at` ends, which may be past the data. Raises IndexError if that is not yet known."""
     open_groups = 0
     while True:

@@ -45,10 +45,10 @@ def _split(message: memoryview, number: int) -> tuple[list[memoryview], bytes]:
     found, rest, at = [], bytearray(), 0
     try:
         while at < len(message):
-            end = wire.record_end(message, at)  # type: ignore[arg-type]
-            tag, after_tag = wire.read_varint(message, at)  # type: ignore[arg-type]
+            end = wire.record_end(message, at)
+            tag, after_tag = wire.read_varint(message, at)
             if tag == number << 3 | wire.LENGTH:
-                found.append(message[wire.read_varint(message, after_tag)[1] : end])  # type: ignore[arg-type]
+                found.append(message[wire.read_varint(message, after_tag)[1] : end])
             else:
                 rest += message[at:end]
             at = end
