@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from proflake._errors import MalformedError
+from proflake._errors import InputError, MalformedError
 from proflake._flatten.definitions import Definitions
 from proflake._flatten.details import add_details, detail_rows
 from proflake._flatten.output import Sink
@@ -51,8 +51,11 @@ def add_steps(
 
     for batch in _batches(timed()):
         owners, devices = _decode(batch)
-        with batch[0].source.blame():
+        try:
             stats.add([step.number for step in batch], owners, devices)
+        except MalformedError as error:
+            first, last = batch[0].source.path, batch[-1].source.path
+            raise InputError(first, str(error) if first == last else f"in it or a file up to {last}: {error}") from None
     return recorded
 
 

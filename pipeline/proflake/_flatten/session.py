@@ -33,9 +33,8 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         Step(number, b"".join(source.message_chunks()), source, is_bare=source.kind == "step_stats")
         for number, source in zip(numbers, sources, strict=True)
     )
-    return flatten_session(
-        plan, sink, read_model(plan.of_kind("graph", "meta_graph", "saved_model"), sink), steps, numbers
-    )
+    model = read_model(plan.of_kind("graph", "meta_graph", "saved_model"), sink)
+    return flatten_session(plan, sink, model, steps, numbers)
 
 
 def flatten_session(
