@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 from collections import defaultdict
 
 import pytest
@@ -131,11 +130,10 @@ def without_shapes(graph_def):
 @pytest.fixture(scope="module")
 def lake(tmp_path_factory):
     root = tmp_path_factory.mktemp("flops")
-    wrong = shutil.copytree(WRONG, root / "wrong", ignore=shutil.ignore_patterns("tfprof_log"))
     compiled = op("call", "PartitionedCall", _XlaMustCompile={"b": True}, f={"func": {"name": "f"}})
     bare = without_shapes(many_ops())
     logged = profile(node("y", "MatMul", micros=[5], float_ops=70), node("idle", "MatMul", float_ops=9))
-    inputs = {case: wrong / case for case, *_ in EXPECTED} | {
+    inputs = {case: WRONG / case for case, *_ in EXPECTED} | {
         "many": DATA / "ops/many",
         "many, static": DATA / "ops/many/graph.pb",
         "many, inferred": save(root / "bare.pb", bare),
