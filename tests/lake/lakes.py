@@ -41,7 +41,8 @@ def files_in(lake):
         import s3fs
 
         found = s3fs.S3FileSystem(use_listings_cache=False).find(lake)
-        return {path.removeprefix(lake.removeprefix("s3://") + "/") for path in found}
+        prefix = lake.removeprefix("s3://") + "/"
+        return {path.removeprefix(prefix) for path in found if path.startswith(prefix)}
     return {os.path.relpath(os.path.join(top, name), lake) for top, _, names in os.walk(lake) for name in names}
 
 

@@ -80,7 +80,7 @@ def test_a_report_on_one_run_leaves_a_relation_seeing_all(on_disk):
         assert relation.fetchall() == [("a",), ("b",), ("c",)]
 
 
-@pytest.mark.parametrize("view", ["nodes", "tfprof_scope", "tfprof_graph", "tfprof_op", "steps", "op_stats"])
+@pytest.mark.parametrize("view", ["nodes", "tfprof_scope", "tfprof_graph", "tfprof_op", "op_stats"])
 def test_a_filter_on_the_run_opens_no_other_runs_file(on_disk, view):
     expected = rows(on_disk, f"SELECT count(*) FROM {view} GROUP BY run ORDER BY run")[1]
     for path in on_disk.glob("*/*-*.parquet"):

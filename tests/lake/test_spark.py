@@ -62,10 +62,9 @@ def contents(lake):
 def killing_an_executor(cluster, is_midway):
     def kill():
         servers.wait_until(is_midway, "the job to be under way")
-        table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True).split()
-        (executor,) = (
-            int(pid) for pid, parent in zip(table[::2], table[1::2], strict=True) if int(parent) == worker.pid
-        )
+        table = subprocess.check_output(["ps", "-ww", "-A", "-o", "pid=,ppid=,args="], text=True)
+        processes = [line.split(maxsplit=2) for line in table.splitlines() if "ExecutorBackend" in line]
+        (executor,) = (int(pid) for pid, parent, _ in processes if int(parent) == worker.pid)
         os.kill(executor, signal.SIGKILL)
 
     worker = cluster[1][0]

@@ -63,13 +63,14 @@ def _publish_in_time(store: Store, files: dict[str, str]) -> None:
     # Wall time, since the monotonic clock stands still while a machine sleeps.
     started = time.time()
     store.publish(files)
+    store.flush(map(os.path.dirname, files))
     if time.time() - started > store.commit_seconds:
         raise LakeError(f"{store.url}: the upload took over an hour, so a vacuum may take its files; try again")
 
 
 def _settle(store: Store, displaced: Record | None) -> None:
     """If the record's change were lost in a power cut, the old record would be back and need its files."""
-    store.flush("runs")
+    store.flush(["runs"])
     if displaced:
         _discard(store, [file["path"] for file in displaced.files])
 

@@ -35,7 +35,7 @@ def prepare(store: Store, staging: str) -> None:
         staged = _stage(staging, layout.MARKER, layout.marker())
         with store.lock(layout.name_key(layout.MARKER)), suppress(LostRaceError):
             store.swap(layout.MARKER, staged, None)
-        store.flush("")
+        store.flush([])
     present = store.read(map(layout.empty_path, TABLES))
     outdated = {}
     for table in TABLES:

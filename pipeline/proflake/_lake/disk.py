@@ -10,6 +10,7 @@ from typing import BinaryIO
 from proflake._lake.storage import WORK, Blob, Entry, LostRaceError
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
+_SYNCS_AT_ONCE = 8
 
 
 class DiskStore:
@@ -82,18 +83,11 @@ class DiskStore:
                     os.rmdir(folder)
 
     def publish(self, files: Mapping[str, str]) -> None:
-        folders = sorted({os.path.dirname(self._at(path)) for path in files})
-        new_folders = [folder for folder in folders if not os.path.isdir(folder)]
-        for staged in files.values():
-            _fsync(staged)
-        for folder in new_folders:
-            with suppress(FileExistsError):
-                os.mkdir(folder)
+        _fsync_all(files.values())
         for path, staged in files.items():
+            if not os.path.isdir(folder := os.path.dirname(self._at(path))):
+                os.makedirs(folder, exist_ok=True)
             os.rename(staged, self._at(path))
-        # Even if the folders were there: whoever made them may not have got this far.
-        for folder in [*folders, self.url]:
-            _fsync(folder)
 
     def swap(self, path: str, staged: str, expected: str | None) -> None:
         _fsync(staged)
@@ -119,12 +113,10 @@ class DiskStore:
         if (entry.version if entry else None) != expected:
             raise LostRaceError(path)
 
-    def flush(self, folder: str) -> None:
-        _fsync(self._at(folder))
-        if not folder:
-            for made in dict.fromkeys([self.url, *self._disposable[1:]]):
-                with suppress(PermissionError):
-                    _fsync(os.path.dirname(made))
+    def flush(self, folders: Iterable[str]) -> None:
+        # Also the folders above: whoever made them may not have lived to do this.
+        above = {os.path.dirname(folder) for folder in [self.url, *self._disposable[1:]]}
+        _fsync_all([*map(self._at, folders), self.url, *(folder for folder in above if os.access(folder, os.R_OK))])
 
     def delete(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -177,6 +169,14 @@ def _create(path: str) -> BinaryIO:
                 os.makedirs(os.path.dirname(path))
             return open(path, "ab")
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+def _fsync_all(paths: Iterable[str]) -> None:
+    """At once, so that they can share a commit of the file system's journal."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+        list(threads.map(_fsync, paths))
 
 
 def _fsync(path: str) -> None:

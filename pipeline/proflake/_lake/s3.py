@@ -116,7 +116,7 @@ class S3Store:
             refused = 400 <= status < 500 or status == 501
             raise (OSError if refused else UnansweredError)(_cause(error)) from error
 
-    def flush(self, folder: str) -> None:
+    def flush(self, folders: Iterable[str]) -> None:
         pass
 
     def delete(self, paths: Iterable[str]) -> None:

@@ -65,7 +65,7 @@ class Store(Protocol):
         """Remove the folders that were made only for staging, if they are empty."""
 
     def publish(self, files: Mapping[str, str]) -> None:
-        """Move staged files, the values, to their paths, durably."""
+        """Move staged files, the values, to their paths. A power cut may undo that until `flush`, but tears no file."""
 
     def swap(self, path: str, staged: str, expected: str | None) -> None:
         """Under the lock: put a staged file in place of the expected version, or of nothing. Never retried."""
@@ -73,8 +73,8 @@ class Store(Protocol):
     def remove(self, path: str, expected: str) -> None:
         """Under the lock: delete the expected version of a file. Never retried."""
 
-    def flush(self, folder: str) -> None:
-        """Make the swaps and removals in a folder durable."""
+    def flush(self, folders: Iterable[str]) -> None:
+        """Make the changes in some folders durable, along with those in the lake's own."""
 
     def delete(self, paths: Iterable[str]) -> None:
         """Those that are missing are no error."""

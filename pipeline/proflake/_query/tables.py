@@ -39,7 +39,8 @@ def list_files(table: str) -> str:
     return f"""
         SET VARIABLE _{table}_files =
             (SELECT list({{filename: filename}} ORDER BY run) FROM _files WHERE table_name = '{table}');
-        SELECT count(*) FILTER (table_name = '{table}'), count(*) + sum(if(table_name = '{table}', rows, 0)) FROM _files"""
+        SELECT count(*) FILTER (table_name = '{table}'), count(*) + sum(if(table_name = '{table}', rows, 0))
+        FROM _files"""
 
 
 def snapshot_view(table: str, file_count: int, rows: int) -> str:
@@ -63,7 +64,7 @@ def standalone_script(root: str) -> str:
     statements = []
     for name, sql in catalog.needed(catalog.names()):
         if name in TABLES:
-            # An older lake lacks the newer tables until it is next written to. A file without rows keeps the scan valid.
+            # An older lake lacks the newer tables until it is next written to. The empty file gives a schema.
             paths = ", ".join(catalog.literal(root + path) for path in (f"{name}/*.parquet", layout.empty_path("runs")))
             scan = read_parquet(name, f"[{paths}]", "allow_empty = true, ")
             committed = "" if name == "runs" else "\nWHERE run_id IN (SELECT run_id FROM runs)"
