@@ -128,6 +128,10 @@ def test_a_graph_alone_against_an_xspace(opened):
     assert 0 < matmul["new_micros"] < step["new_micros"]
 
 
+def test_a_run_is_the_same_as_itself(opened):
+    assert {row["status"] for row in opened.diff("xspace", "xspace").rows} == {"same"}
+
+
 def test_what_a_run_lacks_is_null(opened):
     query = "SELECT base_micros, new_micros, base_bytes, base_parameters FROM diff('untimed', 'small1') LIMIT 1"
     assert opened.sql(query).fetchall() == [(None, 49, None, 5)]

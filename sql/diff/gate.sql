@@ -31,15 +31,15 @@ tested AS (
         CASE WHEN is_judged AND steps > 0 AND level = 'op'
              THEN _rank_p(_pairs_above(b.shares, n.shares), b.steps, n.steps)
         END AS p_share,
-        CASE WHEN level = 'op' AND steps > 0 AND n.micros < b.micros
-             THEN if(_rank_p(_pairs_above(n.times, b.times), n.steps, b.steps) <= _significance(), b.micros - n.micros, 0)
+        CASE WHEN level <> 'op' OR steps = 0 OR n.micros >= b.micros THEN 0
+             WHEN _rank_p(_pairs_above(n.times, b.times), n.steps, b.steps) <= _significance() THEN b.micros - n.micros
         END AS saved_micros
     FROM pairs
 ),
 weighed AS (
     SELECT
         *,
-        -- A busy machine slows all ops at once. That drowns one op's slowdown in time, but not in its share of the step.
+        -- A busy machine slows all ops at once. That drowns one op's slowdown in its time, but not in its share.
         CASE WHEN p_time IS NOT NULL
              THEN least(1, tests * least(p_time, CASE WHEN p_time <= _significance() THEN p_share END))
         END AS p_value,

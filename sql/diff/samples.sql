@@ -84,8 +84,10 @@ whole AS (
     LEFT JOIN step_totals USING (sample_id)
     GROUP BY side
 ),
+-- Rounded to picoseconds, or the order in which floats were added would show as a change.
 per_step AS (
-    SELECT side, sample_id, part_id, sum(micros) AS micros, sum(bytes) AS bytes, sum(float_ops) AS float_ops
+    SELECT
+        side, sample_id, part_id, round(sum(micros), 6) AS micros, sum(bytes) AS bytes, sum(float_ops) AS float_ops
     FROM costs
     JOIN (SELECT run, node_id, part_id FROM members JOIN parts USING (level, name)) USING (run, node_id)
     GROUP BY side, sample_id, part_id
