@@ -44,7 +44,9 @@ def test_every_field_of_an_exec_is_in_a_table(tmp_path):
     ran.memory_execs.add(**{name: size for size, name in enumerate(counts)}, output_memory={2: {"ptr": 2**64 - 1}})
     path = save(tmp_path / "p.pb", built)
 
-    assert rows(path, "SELECT * EXCLUDE (run, run_id) FROM execs") == [(0, 0, 1, 10**6, 10**6 + 13, 13, 4, 9, [GPU])]
+    assert rows(path, "SELECT * EXCLUDE (run, run_id) FROM execs") == [
+        (0, 0, 1, 10**6, 10**6 + 13, 13, 4, 9, 5, 6, 7, 8, [GPU])
+    ]
     assert rows(path, f"SELECT {', '.join(counts)}, output_memory FROM memory WHERE position = 1") == [
         (*range(len(counts)), {2: {"bytes": 0, "ptr": 2**64 - 1}})
     ]

@@ -7,7 +7,7 @@ import pytest
 
 import proflake
 from builders import DATA, save
-from proflake._flatten import run_metadata
+from proflake._flatten.session import run_metadata
 from proflake._read.protos import message
 from sessions import HOST, LAUNCHER, columns, folder, function, graph, op, ran, shape, step
 

@@ -33,8 +33,8 @@ _HELP = {
     "hide_name_regexes": "hide these names, but not what is below them",
     "dump_to_file": "the same as --output FILE",
 }
-# Of a file read on the fly, text at default options needs no more than these.
-_CORE_TABLES = ("nodes", "execs", "memory", "trees", "edges")
+# Of a file read on the fly, only timelines and pprof files need more than these.
+_CORE_TABLES = ("nodes", "execs", "trees", "edges")
 
 
 def add_commands(commands: Commands) -> None:

@@ -7,16 +7,16 @@ from proflake._flatten.output import Facts, Sink
 from proflake._read.plan import RunPlan
 
 FLATTENERS = {
-    "profile": "profile",
-    "op_log": "op_log",
-    "run_metadata": "session",
-    "graph": "session",
-    "event_file": "event_file",
-    "tensor_description": "tensor_description",
-    "optimized_function_graph": "optimized_function_graph",
-    "graph_transfer_info": "graph_transfer_info",
-    "timeline": "timeline",
-    "xspace": "xspace",
+    "profile": "tfprof.profile",
+    "op_log": "tfprof.op_log",
+    "run_metadata": "session.session",
+    "graph": "session.session",
+    "event_file": "session.event_file",
+    "tensor_description": "session.tensor_description",
+    "optimized_function_graph": "session.optimized_function_graph",
+    "graph_transfer_info": "session.graph_transfer_info",
+    "timeline": "trace.timeline",
+    "xspace": "trace.xspace",
 }
 """Per kind of run, the module whose `flatten(plan, sink)` reads it. Only the one that is needed is imported."""
 

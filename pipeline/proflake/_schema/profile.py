@@ -43,6 +43,8 @@ NODES = Table(
     Column("code_position", BIGINT, "The frame of the code tree that it belongs to; NULL if none."),
 )
 
+EXEC_BYTES = ("requested_bytes", "peak_bytes", "residual_bytes", "output_bytes")
+
 EXECS = Table(
     "execs",
     "One row per node and step in which it ran.",
@@ -54,6 +56,7 @@ EXECS = Table(
     Column("exec_micros", BIGINT, "CPU plus accelerator time, in microseconds."),
     Column("cpu_exec_micros", BIGINT, "The sum of its intervals on the host, in microseconds."),
     Column("accelerator_exec_micros", BIGINT, "The sum of its intervals on accelerators, in microseconds."),
+    *(Column(name, BIGINT, f"The sum of `memory.{name}`; NULL for an XSpace or timeline.") for name in EXEC_BYTES),
     Column("devices", List(VARCHAR), "The devices and lanes on which it was seen."),
     sorted_by="all_start_micros",
 )

@@ -1,0 +1,1 @@
+"""tfprof's own files: the ProfileProto, and an op log alone."""

@@ -1,0 +1,88 @@
+"""A ProfileProto's executions, as `execs`, `events`, `memory` and `allocations`."""
+
+import numpy as np
+import pyarrow as pa
+
+from proflake._errors import MalformedError
+from proflake._flatten.clock import Clock
+from proflake._flatten.output import Sink
+from proflake._read.arrays import Ints, as_map, constant, copied, ints, items, labels, map_entries, positions, sums
+from proflake._schema.profile import EXEC_BYTES
+
+
+class ExecFlattener:
+    """Takes the `execs` maps of one batch of nodes after another."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._event_count = 0
+        self.clock = Clock()
+        self.steps: set[int] = set()
+
+    def add(self, node_ids: Ints, exec_maps: pa.ListArray) -> None:
+        rows, steps, execs = map_entries(exec_maps)
+        if not len(execs):
+            return
+        self.steps.update(steps.unique().to_pylist())
+        keys = {"node_id": node_ids[rows], "step": ints(copied(steps))}
+        cpu = self._add_events(keys, execs.field("cpu_execs"), "host", "op")
+        accelerator = self._add_events(keys, execs.field("accelerator_execs"), "device", "kernel")
+        stored = {name: copied(execs.field(name)) for name in ("run_count", "all_start_micros", "latest_end_micros")}
+        times = {"exec_micros": cpu + accelerator, "cpu_exec_micros": cpu, "accelerator_exec_micros": accelerator}
+        devices = execs.field("devices")
+        devices = pa.ListArray.from_arrays(copied(devices.offsets), devices.values.dictionary_encode())
+        rows, records = items(execs.field("memory_execs"))
+        sizes = {name: sums(rows, ints(records.field(name)), len(execs)) for name in EXEC_BYTES}
+        self._sink.add("execs", pa.table(keys | stored | times | sizes | {"devices": devices}))
+
+        columns = _at(keys, rows) | _fields(records) | {"position": positions(rows)}
+        self._sink.add("memory", pa.table(columns | {"output_memory": as_map(columns["output_memory"])}))
+        rows, records = items(execs.field("allocations"))
+        self._sink.add("allocations", pa.table(_at(keys, rows) | _fields(records)))
+
+    def _add_events(self, keys: dict[str, Ints], by_device: pa.ListArray, side: str, category: str) -> Ints:
+        """Returns each exec's total time."""
+        exec_of_device, devices, times = map_entries(by_device)
+        device_of_event, tuples = items(times.field("times"))
+        pairs, count = tuples.field("int64_values"), len(tuples)
+        if not count:
+            return np.zeros(len(by_device), np.int64)
+        if (ints(pairs.value_lengths()) != 2).any():
+            raise MalformedError("an execution time is not a pair of start and duration")
+        starts, durations = ints(pairs.flatten()).reshape(-1, 2).T
+        order = np.argsort(starts)
+        starts, durations, device_of_event = starts[order], durations[order], device_of_event[order]
+        rows = exec_of_device[device_of_event]
+        columns = {
+            "event_id": np.arange(self._event_count, self._event_count + count),
+            **_at(keys, rows),
+            **_device_and_lane(devices, device_of_event),
+            "side": constant(side, count),
+            "category": constant(category, count),
+            "is_derived": np.zeros(count, bool),
+            **self.clock.picos(starts, durations),
+        }
+        self._event_count += count
+        self._sink.add("events", pa.table(columns))
+        return sums(rows, durations, len(by_device))
+
+
+def _device_and_lane(names: pa.Array, chosen: Ints) -> dict[str, pa.Array]:
+    """Split names like `/device:gpu:0/stream:all`."""
+    encoded = names.dictionary_encode()
+    parts = [name.partition("/stream:") for name in encoded.dictionary.to_pylist()]
+    devices = pa.array([device for device, _, _ in parts]).dictionary_encode()
+    lanes = pa.array([f"stream:{lane}" if found else None for _, found, lane in parts], pa.string())
+    indices = ints(encoded.indices)[chosen]
+    return {
+        "device": labels(ints(devices.indices)[indices], devices.dictionary),
+        "lane": lanes.dictionary_encode().take(indices),
+    }
+
+
+def _at(columns: dict[str, Ints], rows: Ints) -> dict[str, Ints]:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def _fields(structs: pa.StructArray) -> dict[str, pa.Array]:
+    return {field.name: copied(structs.field(field.name)) for field in structs.type}

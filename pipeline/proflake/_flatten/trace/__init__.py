@@ -1,0 +1,1 @@
+"""Captures of times without a graph: XSpace, and TensorFlow 1's timelines."""
