@@ -27,6 +27,7 @@ def open_writer(where: Any, table: str, schema: pa.Schema) -> pq.ParquetWriter:
         where,
         schema,
         compression="zstd",
+        compression_level=3,
         use_dictionary=[leaf for field in schema if field.name not in deltas for leaf in _leaves(field)],
         column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED"),
         write_statistics=["run", "run_id", "node_id", "step", "tree"],

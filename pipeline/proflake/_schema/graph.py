@@ -1,11 +1,24 @@
 """The graph's structure, and what flows through it."""
 
-from proflake._schema.model import BIGINT, BOOLEAN, DOUBLE, NODE_ID, SHAPE, STEP, UBIGINT, VARCHAR, Column, List, Table
+from proflake._schema.model import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    NODE_ID,
+    NODE_ID_IN_ORDER,
+    SHAPE,
+    STEP,
+    UBIGINT,
+    VARCHAR,
+    Column,
+    List,
+    Table,
+)
 
 EDGES = Table(
     "edges",
     "One row per input of a node.",
-    Column("node_id", BIGINT, "The consumer."),
+    Column("node_id", BIGINT, "The consumer.", ascending=True),
     Column("input_index", BIGINT, "The input's place among the consumer's inputs, from 0."),
     Column("source_id", BIGINT, "The node that produces it; NULL if the graph names one that it does not have."),
     Column("source_slot", BIGINT, "The producer's output slot; NULL for a control input and for a ProfileProto."),
@@ -34,7 +47,7 @@ ATTR_VALUE = (
 ATTRS = Table(
     "attrs",
     "One row per attribute of a node.",
-    NODE_ID,
+    NODE_ID_IN_ORDER,
     Column("name", VARCHAR, "The attribute's name."),
     *ATTR_VALUE,
 )

@@ -83,6 +83,7 @@ class Column(NamedTuple):
 RUN = Column("run", VARCHAR, "The run's name.")
 RUN_ID = Column("run_id", VARCHAR, "The ingestion that wrote the run; it changes when the run is replaced.")
 NODE_ID = Column("node_id", BIGINT, "The node, as in `nodes`; unique only within a run.")
+NODE_ID_IN_ORDER = NODE_ID._replace(ascending=True)
 STEP = Column("step", BIGINT, "The step's number.")
 
 

@@ -4,6 +4,7 @@ from proflake._schema.model import (
     BIGINT,
     DOUBLE,
     NODE_ID,
+    NODE_ID_IN_ORDER,
     SHAPE,
     STEP,
     UBIGINT,
@@ -18,7 +19,7 @@ from proflake._schema.model import (
 NODES = Table(
     "nodes",
     "One row per graph node.",
-    Column("node_id", BIGINT, "The node's key, to which other tables refer; unique only within a run."),
+    Column("node_id", BIGINT, "The node's key, to which other tables refer; unique only within a run.", True),
     Column("name", VARCHAR, "The node's full name, unique within a run."),
     Column("op", VARCHAR, "The op type as tfprof has it: a node that ran but is in no graph has its own name here."),
     Column("true_op", VARCHAR, "The real op type; NULL where the input does not tell."),
@@ -84,7 +85,7 @@ MEMORY = Table(
 TRACES = Table(
     "traces",
     "One row per node and frame of the Python stack that created it.",
-    NODE_ID,
+    NODE_ID_IN_ORDER,
     Column("position", BIGINT, "The frame's place in the stack; 0 is the outermost."),
     Column("file", VARCHAR, "The source file."),
     Column("lineno", BIGINT, "The line's number."),

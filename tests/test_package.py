@@ -1,0 +1,57 @@
+"""proflake as users install and start it."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import proflake
+from builders import DATA
+
+ROOT = Path(__file__).parent.parent
+
+
+def imported_by(*words):
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "proflake", *words], capture_output=True, text=True)
+    assert done.returncode == 0
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_commands_import_only_what_they_need(tmp_path):
+    heavy = {"duckdb", "pyarrow", "numpy", "google.protobuf", "pandas.core", "tqdm", "fsspec"}
+    assert imported_by("--help") & heavy == set()
+    assert imported_by("ingest", tmp_path, DATA / "mlp.pb") & heavy == {"pyarrow", "numpy", "google.protobuf"}
+    assert imported_by("scope", tmp_path) & heavy <= {"duckdb"}
+
+
+def test_imports_run_one_way():
+    layers = ["_schema", "_read", "_flatten", "_lake", "_ingest", "_query", "_tfprof", "_analysis", "_api", "_cli"]
+    for index, layer in enumerate(layers[:-2]):
+        text = "".join(file.read_text() for file in (ROOT / "pipeline/proflake" / layer).rglob("*.py"))
+        assert text and [later for later in layers[index + 1 :] if f"proflake.{later}" in text] == [], layer
+
+
+def test_every_public_name_exists_and_has_a_docstring():
+    assert [name for name in proflake.__all__ if not getattr(proflake, name).__doc__] == []
+
+
+@pytest.mark.services
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "data", "build", "*.egg-info"))
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, source], check=True)
+    wheel = zipfile.ZipFile(next(tmp_path.glob("*.whl")))
+    assert {name.split("/")[0].split("-")[0] for name in wheel.namelist()} == {"proflake"}
+
+    wheel.extractall(tmp_path / "site")
+    program = f"""if True:
+        import proflake, proflake._sql
+        assert "site" in proflake.__file__ and "site" in proflake._sql.__file__
+        proflake.ingest("lake", {str(DATA / "mlp.pb")!r})
+        lake = proflake.open("lake")
+        assert lake.profile().total_parameters == 12778 and "<html" in lake.report()
+    """
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path / "site", check=True)
