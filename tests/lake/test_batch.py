@@ -64,6 +64,14 @@ def test_a_folder_without_profiles_is_an_error(cli, tmp_path):
     assert (result.status, result.err) == (1, f"proflake: {tmp_path}: no profile was found there\n")
 
 
+@pytest.mark.parametrize(
+    "words", [["--jobs", "0"], ["--run", ""], ["--spark", "x"], ["--spark", "local", "--jobs", "2"]]
+)
+def test_wrong_usage(cli, logs, words):
+    result = cli("ingest", "lake", "logs", *words)
+    assert (result.status, result.err.count("\n")) == (2, 1)
+
+
 def test_a_worker_that_dies_fails_its_run_alone(logs, monkeypatch):
     crash = """
 import os, sys

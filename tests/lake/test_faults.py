@@ -13,7 +13,7 @@ import pytest
 from lakes import files_in, held, leftovers, put, vacuum_everything
 
 import proflake
-from proflake._lake import layout
+from proflake._lake import create, layout
 from proflake._lake.records import Records
 from proflake._lake.storage import open_store
 from proflake._schema import TABLES
@@ -81,13 +81,20 @@ def test_a_kill_at_every_step(made, inputs, change):
     assert held(made) == CHANGES[change].after
 
 
+def ingest_knowing_only(tables, lake, inputs):
+    create.TABLES = {name: TABLES[name] for name in tables}
+    apply(lake, inputs, "ingest")
+
+
 def test_a_kill_at_every_step_of_making_a_lake(lake, inputs):
+    """The writer that dies makes three tables: each further one would repeat the same steps."""
+    few = ["runs", "nodes", "tensors"]
     for step in itertools.count():
         place = f"{lake}-{step}"
-        assert faults.killed_at(step, place, partial(apply, place, inputs, "ingest"))
-        was_made = {layout.empty_path(table) for table in TABLES} <= files_in(place)
+        assert faults.killed_at(step, place, partial(ingest_knowing_only, few, place, inputs))
+        was_made = set(map(layout.empty_path, few)) <= files_in(place)
         check_recovery(place, inputs, "ingest")
-        assert {layout.empty_path(table) for table in TABLES} <= files_in(place)
+        assert set(map(layout.empty_path, TABLES)) <= files_in(place)
         if was_made:
             break
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import faults
 import pytest
+import servers
 from lakes import files_in, held, leftovers, put
 
 import proflake
@@ -140,6 +141,14 @@ def test_inputs_and_the_lake_may_both_be_there(cli, s3_lake, s3_server, inputs):
 
     s3_server.pipe(f"{s3_lake}/{max(path for path in files_in(s3_lake) if path.startswith('nodes/'))}", b"damage")
     assert [problem.problem[:16] for problem in proflake.verify(s3_lake)] == ["damaged: 6 bytes"]
+
+
+def test_workers_get_what_the_caller_told_fsspec(s3_lake, inputs, monkeypatch):
+    from fsspec.config import conf
+
+    monkeypatch.setitem(conf, "s3", {"key": servers.KEY, "secret": servers.SECRET})
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    assert [outcome.status for outcome in proflake.ingest(s3_lake, inputs.values(), jobs=2)] == ["added"] * 3
 
 
 @pytest.mark.parametrize("command", ["ingest", "verify"])

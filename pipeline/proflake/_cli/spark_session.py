@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from proflake._errors import ProflakeError
+from proflake._errors import ProflakeError, UsageError
 
 
 @contextmanager
 def session_on(master: str) -> Iterator[Any]:
+    if not master.startswith(("spark://", "k8s://", "local", "yarn")):
+        raise UsageError(f"{master!r} is no Spark master: give spark://HOST:PORT, k8s://URL, yarn or local[N]")
     try:
         from py4j.protocol import Py4JError  # type: ignore[import-untyped,import-not-found,unused-ignore]
         from pyspark.errors import PySparkException

@@ -134,7 +134,8 @@ def _foresee(store: Store, records: Records, job: Job) -> Outcome:
 
 
 def _write_all(store: Store, jobs: Sequence[Job], processes: int | None) -> Iterator[tuple[int, Result]]:
-    if processes == 1 or not jobs:
+    # fsspec's files in memory exist in this process alone.
+    if processes == 1 or not jobs or any(job.plan.sources[0].address.startswith("memory://") for job in jobs):
         return enumerate(map(Writer(store).ingest, jobs))
     from proflake._ingest.workers import ingest_in_workers
 

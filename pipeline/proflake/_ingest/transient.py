@@ -12,6 +12,7 @@ from proflake._ingest.batch import warn
 from proflake._ingest.one_run import row_of, stage
 from proflake._ingest.progress import reading
 from proflake._lake import layout, records
+from proflake._lake.storage import MARKER
 from proflake._read.discover import discover
 from proflake._read.plan import InputOptions, Path, RunPlan
 from proflake._schema import TABLES
@@ -37,7 +38,7 @@ def fill_scratch_lake(lake: str, paths: Sequence[str], options: InputOptions, ta
     """Nobody else sees this lake and it need not last, so it gets no locks, no fsync and no empty tables."""
     plans = _plans(paths, options)
     os.makedirs(os.path.join(lake, "runs"))
-    with open(os.path.join(lake, layout.MARKER), "wb") as marker:
+    with open(os.path.join(lake, MARKER), "wb") as marker:
         marker.write(layout.marker())
     with reading([source for plan in plans for source in plan.sources]):
         for plan in plans:

@@ -4,6 +4,7 @@ The standard library's pools do not fit: a death breaks `ProcessPoolExecutor` fo
 the caller's threads, and `spawn` runs the caller's script again.
 """
 
+import json
 import os
 import pickle
 import queue
@@ -56,6 +57,10 @@ class _Worker:
 
     def _start(self) -> subprocess.Popen[bytes]:
         environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        # What the caller told fsspec in code, such as an endpoint, must hold for the workers too.
+        for protocol, options in getattr(sys.modules.get("fsspec.config"), "conf", {}).items():
+            with suppress(TypeError):
+                environment[f"FSSPEC_{protocol.upper()}"] = json.dumps(options)
         command = [sys.executable, "-P", "-c", _PROGRAM, self._lake]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 

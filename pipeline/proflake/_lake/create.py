@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from proflake._errors import LakeError
 from proflake._lake import layout
-from proflake._lake.storage import WORK, Blob, LostRaceError, Store, explained
+from proflake._lake.storage import MARKER, WORK, Blob, LostRaceError, Store, explained
 from proflake._schema import TABLES
 
 # A fresh volume has the first, and the Finder leaves the second.
@@ -32,9 +32,9 @@ def prepare(store: Store, staging: str) -> None:
     store.check_swaps(staging)
     if not layout.has_marker(store):
         check_usable(store)
-        staged = _stage(staging, layout.MARKER, layout.marker())
-        with store.lock(layout.name_key(layout.MARKER)), suppress(LostRaceError):
-            store.swap(layout.MARKER, staged, None)
+        staged = _stage(staging, MARKER, layout.marker())
+        with store.lock(layout.name_key(MARKER)), suppress(LostRaceError):
+            store.swap(MARKER, staged, None)
         store.flush([])
     present = store.read(map(layout.empty_path, TABLES))
     outdated = {}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from proflake._lake.storage import WORK, Blob, Entry, LostRaceError
+from proflake._lake.storage import MARKER, WORK, Blob, Entry, LostRaceError
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
 _SYNCS_AT_ONCE = 8
@@ -20,7 +20,7 @@ class DiskStore:
     def __init__(self, folder: str) -> None:
         self.url = os.path.realpath(folder)
         # A lake's folder is made along with its first staging folder, and goes again if nothing lands.
-        self._disposable = [self._at(WORK), *_missing_folders(self.url)]
+        self._made = list(_missing_folders(self.url))
 
     def _at(self, path: str) -> str:
         return os.path.join(self.url, path)
@@ -77,8 +77,11 @@ class DiskStore:
             self.tidy()
 
     def tidy(self) -> None:
+        # A lake keeps its work folder: on a full disk, `drop` could not make one.
+        if self.stat(MARKER):
+            return
         with suppress(OSError):
-            for folder in self._disposable:
+            for folder in [self._at(WORK), *self._made]:
                 with suppress(FileNotFoundError):
                     os.rmdir(folder)
 
@@ -115,7 +118,7 @@ class DiskStore:
 
     def flush(self, folders: Iterable[str]) -> None:
         # Also the folders above: whoever made them may not have lived to do this.
-        above = {os.path.dirname(folder) for folder in [self.url, *self._disposable[1:]]}
+        above = {os.path.dirname(folder) for folder in [self.url, *self._made]}
         _fsync_all([*map(self._at, folders), self.url, *(folder for folder in above if os.access(folder, os.R_OK))])
 
     def delete(self, paths: Iterable[str]) -> None:
@@ -141,7 +144,7 @@ def _missing_folders(folder: str) -> Iterator[str]:
 
 
 def _locked(path: str, wait: bool) -> BinaryIO | None:
-    """Holders delete their lock file, and its folder if empty, so a lock counts only while its file is in place."""
+    """Holders delete their lock file, so a lock counts only while its file is in place."""
     import fcntl  # Windows has none, and can still read a lake.
 
     while True:

@@ -6,10 +6,9 @@ import os
 import re
 
 from proflake._errors import LakeError
-from proflake._lake.storage import Store, can_keep_lake, explained, open_store
+from proflake._lake.storage import MARKER, Store, can_keep_lake, explained, open_store
 
 FORMAT_VERSION = 1
-MARKER = "_proflake.json"
 
 RUN_ID = "[0-9a-f]{24}-[0-9a-f]{16}"
 # Only files with such names are ever read as records, or deleted.

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from proflake._errors import LakeError
 
+MARKER = "_proflake.json"
 WORK = "_work"
 """The folder for what writers have in hand. It is outside the tables, since readers' globs take every file."""
 
@@ -62,7 +63,7 @@ class Store(Protocol):
         """Gives whether the lock is held. It dies with the process. A store whose `swap` needs none always says yes."""
 
     def tidy(self) -> None:
-        """Remove the folders that were made only for staging, if they are empty."""
+        """If no lake came of it, remove the empty folders that were made for staging."""
 
     def publish(self, files: Mapping[str, str]) -> None:
         """Move staged files, the values, to their paths. A power cut may undo that until `flush`, but tears no file."""

@@ -63,11 +63,12 @@ def standalone_script(root: str) -> str:
     """Every table, view and macro for any DuckDB client. It globs, so it follows the lake as runs come and go."""
     statements = []
     for name, sql in catalog.needed(catalog.names()):
-        if name in TABLES:
+        if name == "runs":
+            sql = f"CREATE VIEW runs AS\nFROM {read_parquet(name, catalog.literal(f'{root}runs/*.parquet'))};"
+        elif name in TABLES:
             # An older lake lacks the newer tables until it is next written to. The empty file gives a schema.
             paths = ", ".join(catalog.literal(root + path) for path in (f"{name}/*.parquet", layout.empty_path("runs")))
             scan = read_parquet(name, f"[{paths}]", "allow_empty = true, ")
-            committed = "" if name == "runs" else "\nWHERE run_id IN (SELECT run_id FROM runs)"
-            sql = f"CREATE VIEW {name} AS\nFROM {scan}{committed};"
+            sql = f"CREATE VIEW {name} AS\nFROM {scan}\nWHERE run_id IN (SELECT run_id FROM runs);"
         statements.append(sql.replace("CREATE", "CREATE OR REPLACE", 1))
     return "\n\n".join([*statements, "\n".join(catalog.comments(runs_is_table=False))]) + "\n"
