@@ -15,7 +15,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def imported_by(*words):
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "proflake", *words], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "proflake", *words], capture_output=True, text=True
+    )
     assert done.returncode == 0
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 

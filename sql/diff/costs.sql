@@ -4,7 +4,7 @@ CREATE MACRO _parent_scope(name) AS CASE WHEN '/' IN name THEN regexp_replace(na
 
 -- One row per node. In a run that does not mark its trainable variables, every variable counts as parameters but an
 -- optimizer's slots, which are named under the variable that they serve (`dense/kernel/Adam`).
-CREATE VIEW _costed_nodes WITH (DEFER_BINDING) AS
+CREATE VIEW _costed_nodes AS
 WITH variables AS (
     SELECT run, node_id, name, shape, '_trainable_variables' IN op_types AS is_marked
     FROM nodes
@@ -24,7 +24,7 @@ FROM nodes
 LEFT JOIN trained USING (run, node_id);
 
 -- One row per node and step. A run without steps has its static FLOPs, under the step NULL.
-CREATE VIEW _node_costs WITH (DEFER_BINDING) AS
+CREATE VIEW _node_costs AS
 SELECT run, step, node_id, sum(micros) AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops)::DOUBLE AS float_ops
 FROM (
     SELECT run, step, node_id, self_picos / 1e6 AS micros FROM _op_intervals WHERE step IS NOT NULL
@@ -37,7 +37,7 @@ GROUP BY run, step, node_id;
 
 -- The steps to compare. Left in, a warm-up step would be enough to hide a regression from a rank test on a short run.
 -- Only the first is dropped: cutting longer warm-ups, which end at different points, makes like runs look unlike.
-CREATE VIEW _compared_steps WITH (DEFER_BINDING) AS
+CREATE VIEW _compared_steps AS
 SELECT run, step, wall_micros, peak_bytes, float_ops
 FROM steps
 QUALIFY NOT (is_warm_up AND step = min(step) OVER (PARTITION BY run));

@@ -1,8 +1,7 @@
 -- What was computed, from each kind of run. A row is one op with its shapes and attributes, as in `op_calls`, and
 -- `uses` says how often which node did that in which step, so that a formula is worked out once for all steps.
--- Binding is deferred: each of these layers would bind all beneath it, and together that takes half a second.
 
-CREATE VIEW _recorded_calls WITH (DEFER_BINDING) AS
+CREATE VIEW _recorded_calls AS
 WITH counted AS (
     SELECT run, call_id, step, node_id, count(*) AS executions FROM node_stats WHERE call_id IS NOT NULL GROUP BY ALL
 ),
@@ -18,7 +17,7 @@ SELECT
 FROM op_calls c
 LEFT JOIN used USING (run, call_id);
 
-CREATE VIEW _calls WITH (DEFER_BINDING) AS
+CREATE VIEW _calls AS
 SELECT * FROM _recorded_calls
 UNION ALL BY NAME
 SELECT * FROM _static_calls

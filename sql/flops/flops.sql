@@ -1,5 +1,5 @@
 -- Each call's figure and where it is from, or why it has none.
-CREATE VIEW _call_verdicts WITH (DEFER_BINDING) AS
+CREATE VIEW _call_verdicts AS
 WITH judged AS (
     SELECT c.run, c.node_id, c.name, c.op, uses, formula, lacks_attribute, is_compiled,
         CASE
@@ -32,12 +32,12 @@ SELECT
         AS is_heavy
 FROM judged;
 
-CREATE VIEW _executed_calls WITH (DEFER_BINDING) AS
+CREATE VIEW _executed_calls AS
 SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts;
 
 -- A total would mislead, and is NULL, if nothing was counted though something could not be, or if the heavy or unknown
 -- ops without a figure took longer than all that have one. Without timings, the heavy ops are weighed by their number.
-CREATE VIEW _step_float_ops WITH (DEFER_BINDING) AS
+CREATE VIEW _step_float_ops AS
 WITH weighed AS (
     SELECT
         run, step,

@@ -13,7 +13,7 @@ ELSE _elements(a) * _elements(b) END;
 CREATE MACRO _einsum_labels(term, shape) AS
 regexp_extract_all(replace(term, '...', right('0123456789', greatest(len(shape) - len(term) + 3, 0))), '.');
 
-CREATE VIEW _call_operands WITH (DEFER_BINDING) AS
+CREATE VIEW _call_operands AS
 WITH ruled AS (
     SELECT *, _flops_rule(plain_op) AS rule FROM (SELECT *, _flops_plain_op(op) AS plain_op FROM _calls)
 ),
@@ -66,7 +66,7 @@ coalesce(
     END
 );
 
-CREATE VIEW _call_float_ops WITH (DEFER_BINDING) AS
+CREATE VIEW _call_float_ops AS
 SELECT
     run, node_id, name, op, formula, uses, has_run_time_shapes, is_call, is_compiled, stated_float_ops,
     NOT regexp_matches(dtype, 'FLOAT|DOUBLE|HALF|COMPLEX') AS is_integer,

@@ -1,5 +1,5 @@
 -- The nodes of runs that hold neither a GraphDef nor records: a ProfileProto, an op log, a timeline.
-CREATE VIEW _static_nodes WITH (DEFER_BINDING) AS
+CREATE VIEW _static_nodes AS
 SELECT
     run, node_id, name,
     -- tfprof keeps no type for what the runtime adds, but the names of these tell it.
@@ -18,7 +18,7 @@ WHERE kind IN ('profile', 'timeline', 'op_log');
 
 -- A matmul or convolution that is fused with its bias and activation runs under the name of the last of them, and a
 -- ProfileProto shows the others as never run. So along such a chain, a node ran as often as the next one that did.
-CREATE VIEW _static_uses WITH (DEFER_BINDING) AS
+CREATE VIEW _static_uses AS
 WITH links AS NOT MATERIALIZED (
     SELECT run, source_id, node_id, op
     FROM edges
@@ -49,7 +49,7 @@ credited AS (
 )
 SELECT run, node_id, arg_max(uses, len(uses)) AS uses FROM credited GROUP BY run, node_id;
 
-CREATE VIEW _static_calls WITH (DEFER_BINDING) AS
+CREATE VIEW _static_calls AS
 WITH inputs AS (
     SELECT e.run, e.node_id, list(if(has_one_shape, output_shape, NULL) ORDER BY input_index) AS input_shapes
     FROM edges e

@@ -1,6 +1,6 @@
 -- XLA states the FLOPs of each TPU instruction; those of a loop repeat its body's, so only what holds no other counts.
 -- Some versions of TensorFlow state each op's inputs, as in `(half[4,384];;int32[])`, where a resource has no entry.
-CREATE VIEW _xspace_calls WITH (DEFER_BINDING) AS
+CREATE VIEW _xspace_calls AS
 WITH stated AS (
     SELECT run, plane_index, metadata_id, max(coalesce(int64_value::DOUBLE, uint64_value)) AS stated_float_ops
     FROM xspace_stats

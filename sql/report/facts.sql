@@ -1,7 +1,7 @@
 -- What the panels share. Each other file here is one panel's query, which the report runs and shows.
 
 -- One row per node: what it costs in the mean steady step. Means, unlike medians, add up along a tree.
-CREATE VIEW _mean_node_costs WITH (DEFER_BINDING) AS
+CREATE VIEW _mean_node_costs AS
 WITH counted AS (
     SELECT run, step, count(*) OVER (PARTITION BY run) AS steps FROM steps WHERE NOT is_warm_up
 ),

@@ -59,9 +59,12 @@ COMMENT ON COLUMN node_layers.layer IS 'Its scope; for a gradient or an update, 
 COMMENT ON COLUMN node_layers.phase IS '`forward`, `backward`, `optimizer` or `input`.';
 
 CREATE VIEW layer_times AS
-WITH node_totals AS (
-    SELECT run, node_id, side, sum(self_picos) AS picos, sum(self_picos) FILTER (step IS NOT NULL) AS step_picos
+WITH steady AS (
+    SELECT run, step, count(*) OVER (PARTITION BY run) AS step_count FROM _step_walls WHERE NOT is_warm_up
+), node_totals AS (
+    SELECT run, node_id, side, sum(self_picos) AS picos, sum(self_picos / step_count) AS step_picos
     FROM _op_intervals
+    LEFT JOIN steady USING (run, step)
     WHERE occurrences > 0
     GROUP BY ALL
 ), totals AS (
@@ -72,7 +75,7 @@ WITH node_totals AS (
 )
 SELECT
     run, run_id, side, layer, phase, total_micros,
-    coalesce(step_micros, 0) / nullif(len(steps), 0) AS micros_per_step,
+    if(steps = [], NULL, coalesce(step_micros, 0)) AS micros_per_step,
     total_micros / nullif(sum(total_micros) OVER (PARTITION BY run, side), 0) AS share
 FROM runs
 JOIN totals USING (run);
@@ -82,5 +85,5 @@ COMMENT ON COLUMN layer_times.side IS '`host` for time on a CPU, launches includ
 COMMENT ON COLUMN layer_times.layer IS 'The layer, as in `node_layers`, without the layers inside it; NULL for none.';
 COMMENT ON COLUMN layer_times.phase IS '`forward`, `backward`, `optimizer` or `input`.';
 COMMENT ON COLUMN layer_times.total_micros IS 'Its ops'' self time over the whole capture, in microseconds.';
-COMMENT ON COLUMN layer_times.micros_per_step IS 'The part of that within steps, over their number, in microseconds.';
+COMMENT ON COLUMN layer_times.micros_per_step IS 'Its mean over the steps after the warm-up, in microseconds.';
 COMMENT ON COLUMN layer_times.share IS 'Its part of the side''s op time, from 0 to 1.';

@@ -1,5 +1,5 @@
 -- Every interval that is some node's, once. An op that is seen only allocating memory has intervals of no length.
-CREATE VIEW _node_intervals WITH (DEFER_BINDING) AS
+CREATE VIEW _node_intervals AS
 SELECT
     run, step, event_id, node_id, device, side, category, start_picos, self_picos,
     CASE WHEN category = 'other' THEN 0 ELSE coalesce(num_occurrences, 1) END AS occurrences,
@@ -7,7 +7,7 @@ SELECT
 FROM events
 WHERE node_id IS NOT NULL AND NOT is_derived AND category IN ('op', 'kernel', 'copy', 'other');
 
-CREATE VIEW _calling_nodes WITH (DEFER_BINDING) AS
+CREATE VIEW _calling_nodes AS
 SELECT run, node_id
 FROM nodes
 JOIN runs USING (run)
@@ -18,7 +18,7 @@ WHERE kind <> 'xspace' AND regexp_full_match(
 
 -- An XSpace shows which ops nest. Elsewhere ops that overlap merely run side by side, unless one calls a function:
 -- such a call keeps only the time in which no other op runs on its device, and it is the innermost open call.
-CREATE VIEW _call_self_times WITH (DEFER_BINDING) AS
+CREATE VIEW _call_self_times AS
 WITH changes AS (
     SELECT
         run, step, device, event_id, picos,
@@ -51,7 +51,7 @@ FROM owned
 WHERE owner_id IS NOT NULL
 GROUP BY run, owner_id;
 
-CREATE VIEW _op_intervals WITH (DEFER_BINDING) AS
+CREATE VIEW _op_intervals AS
 SELECT t.* REPLACE (coalesce(t.self_picos, calls.self_picos, t.picos) AS self_picos)
 FROM _node_intervals t
 LEFT JOIN _call_self_times calls USING (run, event_id);

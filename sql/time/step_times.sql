@@ -6,7 +6,7 @@ greatest(end_picos - greatest(start_picos, covered_until), 0);
 
 -- tf.data's iterators are no work of the step: they mostly wait, often in the background and into later steps.
 -- The step's own fetch is: an asynchronous one is a short op, and then an event of no op on another thread.
-CREATE VIEW _step_events WITH (DEFER_BINDING) AS
+CREATE VIEW _step_events AS
 SELECT
     run, step, node_id, device, side, category, start_picos,
     start_picos + duration_picos AS end_picos,
@@ -17,7 +17,7 @@ FROM events
 WHERE step IS NOT NULL AND start_picos IS NOT NULL AND (NOT is_derived OR category = 'step');
 
 -- A step with a marker spans that and its work. The one step of a capture without markers spans all of it.
-CREATE VIEW _step_spans WITH (DEFER_BINDING) AS
+CREATE VIEW _step_spans AS
 WITH spans AS (
     SELECT
         run, step,
@@ -36,7 +36,7 @@ SELECT
     (if(has_marker, last_of_work, last_of_all) - start_picos) / 1e6 AS wall_micros
 FROM spans;
 
-CREATE VIEW _step_busy_times WITH (DEFER_BINDING) AS
+CREATE VIEW _step_busy_times AS
 SELECT run, step, sum(picos) / 1e6 AS busy_micros
 FROM (
     SELECT run, step, _uncovered(start_picos, end_picos, max(end_picos) OVER earlier) AS picos
@@ -46,7 +46,7 @@ FROM (
 )
 GROUP BY run, step;
 
-CREATE VIEW _step_input_waits WITH (DEFER_BINDING) AS
+CREATE VIEW _step_input_waits AS
 WITH fetches AS (
     SELECT run, node_id
     FROM nodes

@@ -1,5 +1,5 @@
 -- The warm-up is the first step if it is a tenth above the median, and the next ones while they are a half above it.
-CREATE VIEW _step_walls WITH (DEFER_BINDING) AS
+CREATE VIEW _step_walls AS
 WITH judged AS (
     SELECT *, wall_micros > if(step = min(step) OVER whole, 1.1, 1.5) * median(wall_micros) OVER whole AS is_slow
     FROM _step_spans
@@ -8,7 +8,7 @@ WITH judged AS (
 SELECT * EXCLUDE (is_slow), bool_and(is_slow) OVER (PARTITION BY run ORDER BY step) AS is_warm_up
 FROM judged;
 
-CREATE VIEW _step_figures WITH (DEFER_BINDING) AS
+CREATE VIEW _step_figures AS
 WITH listed AS (
     SELECT run, run_id, kind, origin_nanos, miss_accelerator_stream, unnest(if(steps = [], [NULL], steps)) AS step
     FROM runs

@@ -35,10 +35,13 @@ def _statements() -> tuple[dict[str, str], list[str]]:
     for file in _sql_files(files("proflake._sql")):
         for match in _STATEMENT.finditer(file.read_text(encoding="utf-8")):
             kind, name = match.groups()
-            if kind:
-                definitions[name + "(" * (kind == "MACRO")] = match[0]
-            else:
+            if not kind:
                 comments.append(match[0])
+                continue
+            key = name if kind == "VIEW" else f"{name}("
+            assert key not in definitions, f"{file.name} defines {name} a second time"
+            # Otherwise each view is planned as it is created, and again for each view that builds on it.
+            definitions[key] = match[0].replace(f"VIEW {name}", f"VIEW {name} WITH (DEFER_BINDING)", 1)
     return definitions, comments
 
 

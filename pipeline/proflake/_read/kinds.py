@@ -43,10 +43,7 @@ KINDS = {
         r"run.?meta",
         3,
     ),
-    # Of a graph with no FLOPs, variables or traces to log, TensorFlow writes the string table alone.
-    "op_log": Kind(
-        "an op log", "profile.OpLogProto", ("log_entries.name", "id_to_string.value"), r"(tfprof|op).?log", 4
-    ),
+    "op_log": Kind("an op log", "profile.OpLogProto", ("log_entries.name",), r"(tfprof|op).?log", 4),
     "step_stats": Kind("a StepStats", "run.StepStats", ("dev_stats.node_stats.node_name",), r"step.?stats", 5),
     "meta_graph": Kind("a MetaGraphDef", "saved.MetaGraphDef", _meta_graph(""), r"\.meta$|meta.?graph", 6),
     "saved_model": Kind("a SavedModel", "saved.SavedModel", _meta_graph("meta_graphs."), r"saved.?model", 7),

@@ -94,8 +94,8 @@ def _best(fits: dict[str, Fit], path: str) -> list[str]:
 
 
 def _vouched_for(fits: dict[str, Fit], path: str) -> list[str]:
-    """A capture in which nothing ran lacks the usual parts. Then its name, or the user, must say what it is."""
-    named = [kind for kind in ("xspace", "run_metadata") if kind in fits and name_suggests(kind, path)]
+    """A capture in which nothing ran, or a log of nothing, lacks the usual parts. Then its name or the user must say."""
+    named = [kind for kind in ("xspace", "run_metadata", "op_log") if kind in fits and name_suggests(kind, path)]
     return [kind for kind in (fits if len(fits) == 1 else named[:1]) if fits[kind].is_sound and not fits[kind].unknown]
 
 

@@ -1,10 +1,9 @@
-import importlib.util
 import itertools
 import random
-from pathlib import Path
 
 import pytest
 
+import gate_accuracy
 import proflake
 from builders import DATA, node, profile, rows, save
 from proflake._analysis.diff_text import sections
@@ -209,7 +208,5 @@ def test_p_values_are_close_to_the_exact_ones(lake, n, m):
 
 
 def test_random_splits_raise_few_false_alarms_and_find_a_slow_op(tmp_path):
-    spec = importlib.util.spec_from_file_location("gate", Path(__file__).parent.parent / "tools" / "gate_accuracy.py")
-    spec.loader.exec_module(gate := importlib.util.module_from_spec(spec))
     path = save(tmp_path / "noisy.pb", profile(*noisy(0, 40, noise=0.15, warm_up=10)))
-    assert gate.measure(path, splits=3) == ("Conv2D", {"ok": 3, "named": 3})
+    assert gate_accuracy.measure(path, splits=3) == ("Conv2D", {"ok": 3, "named": 3})

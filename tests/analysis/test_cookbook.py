@@ -59,10 +59,8 @@ def _(rows):
 @answers("Which layers take the time, forward and backward?")
 def _(rows):
     forward, backward = next(row[1:3] for row in rows if row[0] == "layer_1")
-    assert 5 * forward == pytest.approx(xprof_self_micros(lambda row: row["name"].startswith("layer_1/")))
-    assert 5 * backward == pytest.approx(
-        xprof_self_micros(lambda row: row["name"].startswith("gradient_tape/layer_1/"))
-    )
+    assert forward == pytest.approx(xprof_self_micros(lambda row: row["name"].startswith("layer_1/")))
+    assert backward == pytest.approx(xprof_self_micros(lambda row: row["name"].startswith("gradient_tape/layer_1/")))
 
 
 @answers("Which line of my code makes the expensive ops?")
