@@ -33,7 +33,7 @@ def test_table(cli, lake):
 
 def test_json_has_numbers_as_numbers(cli, lake):
     query = "SELECT sum(exec_micros) AS n, 1.5 AS d, 'nan'::DOUBLE AS nan, list(step) AS l, 2 AS n FROM execs"
-    assert cli("sql", lake, "--format", "json", query).json == [{"n": 7, "d": 1.5, "nan": None, "l": [0, 0], "n_4": 2}]
+    assert cli("sql", lake, "--format", "json", query).json == [{"n": 7, "d": 1.5, "nan": None, "l": [0, 0], "n_": 2}]
     assert cli("sql", lake, "FROM nodes WHERE false", "--format", "json").json == []
 
 
@@ -43,6 +43,7 @@ def test_names_stay_text(cli, lake):
     assert list(csv.reader(io.StringIO(cli("sql", lake, query, "--format", "csv").out)))[1] == ["'" + NASTY, "-1"]
     assert cli("sql", lake, query, "--format", "json").json[0]["name"] == NASTY
     assert "\x1b" not in cli("scope", lake).out
+    assert cli("sql", lake, "SELECT 'a' || chr(13) || '=1' AS t", "--format", "csv").out == 't\n"a\r=1"\n'
 
 
 def test_parquet_keeps_sums_whole(cli, lake, tmp_path):

@@ -96,6 +96,23 @@ def test_several_runs_need_a_choice(cli, lake):
 def test_macros_raise_even_when_no_row_would_match(lake, view, arguments, error):
     with pytest.raises(duckdb.Error, match=error):
         rows(lake, f"SELECT count(*) FROM tfprof_{view}({arguments}) WHERE name = 'no such name'")
+    with pytest.raises(duckdb.Error, match=error):
+        rows(lake, f"FROM tfprof_{view}({arguments}) WHERE run = 'two steps'")
+
+
+def test_advice_on_an_unknown_run_raises(lake):
+    with pytest.raises(duckdb.Error, match="unknown run"):
+        rows(lake, "FROM tfprof_advice('other') WHERE checker = 'OperationChecker'")
+
+
+def test_null_is_an_options_default(lake):
+    query = "FROM tfprof_scope({}) ORDER BY ALL"
+    assert rows(lake, query.format("step := NULL, show_name_regexes := NULL")) == rows(lake, query.format(""))
+
+
+def test_the_input_is_not_overwritten(cli, path):
+    before = path.read_bytes()
+    assert (cli("op", path, "--output", path).status, path.read_bytes()) == (2, before)
 
 
 def test_over_all_runs_one_that_lacks_the_step_gives_no_rows(lake):

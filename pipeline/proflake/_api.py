@@ -29,6 +29,8 @@ class Lake:
     def __init__(self, source: Path | None, options: InputOptions, tables: Collection[str] = TABLES) -> None:
         path = None if source is None else os.fspath(source)
         self._scratch: Callable[[], object] | None = None
+        if path is None and options == InputOptions():
+            raise UsageError("give a lake, a file or a folder to open")
         if path is None or not layout.is_lake(path):
             path = self._read_inputs([path] if path else [], options, tables)
         elif options != InputOptions():

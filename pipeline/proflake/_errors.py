@@ -1,5 +1,7 @@
 """Every failure that proflake explains in one line."""
 
+import os
+
 
 class ProflakeError(Exception):
     """Base of all the errors that proflake raises on purpose."""
@@ -22,7 +24,7 @@ class LakeError(ProflakeError):
 
 
 class QueryError(ProflakeError):
-    """A query, or an option of a report, is not valid."""
+    """A report's run or option is not valid. `Lake.sql` raises DuckDB's own errors."""
 
 
 class UsageError(ProflakeError):
@@ -31,3 +33,10 @@ class UsageError(ProflakeError):
 
 class MalformedError(Exception):
     """Bad data, found by code that does not know the file's name. `Source.blame` makes it an InputError."""
+
+
+def unexpected(error: Exception) -> str:
+    """One line for a bug of ours, unless the traceback was asked for."""
+    if os.environ.get("PROFLAKE_DEBUG"):
+        raise error
+    return f"unexpected {type(error).__name__}: {error} (set PROFLAKE_DEBUG=1 for the traceback)"

@@ -1,22 +1,29 @@
 """Writing a result file whole or not at all."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 
 @contextmanager
 def replacing(path: str) -> Iterator[str]:
-    """Gives a path to write to, which takes the place of `path` if the block succeeds."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        yield path  # a device or a pipe
-        return
+    """Gives a path to write to, whose content takes the place of `path` if the block succeeds."""
+    is_stream = path.startswith(("/dev/std", "/dev/fd/")) or (os.path.exists(path) and not os.path.isfile(path))
     target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".proflake-{os.urandom(6).hex()}.tmp")
+    folder = tempfile.gettempdir() if is_stream else os.path.dirname(target)
+    draft = os.path.join(folder, f".proflake-{os.urandom(6).hex()}.tmp")
     try:
         open(draft, "x").close()
         yield draft
-        os.replace(draft, target)
+        if is_stream:
+            with open(draft, "rb") as content, open(path, "ab") as stream:
+                shutil.copyfileobj(content, stream)
+        else:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:

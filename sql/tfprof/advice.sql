@@ -116,6 +116,8 @@ WITH reports AS (
     UNION ALL SELECT 'ExpensiveOperationChecker', * FROM _expensive_types_advice(chosen)
     UNION ALL SELECT 'ExpensiveOperationChecker', * FROM _expensive_scopes_advice(chosen)
     UNION ALL SELECT 'ExpensiveOperationChecker', * FROM _expensive_code_advice(chosen)
+    -- No rows; it checks the run's name also where a filter leaves none of the checkers above.
+    UNION ALL SELECT name, run, position, name FROM tfprof_op(chosen) WHERE chosen IS NOT NULL AND position < 0
 )
 SELECT
     reports.run,
@@ -124,8 +126,9 @@ SELECT
     row_number() OVER (PARTITION BY reports.run, checker ORDER BY rank) - 1 AS position,
     report
 FROM reports
-LEFT JOIN runs ON runs.run = reports.run;
+JOIN runs ON runs.run = reports.run;
 
+-- See views.sql for `(SELECT run)`.
 CREATE MACRO tfprof_advice(run := NULL) AS TABLE SELECT advice.* FROM (SELECT run) CROSS JOIN _advice(run) advice;
 
 CREATE VIEW tfprof_advice AS FROM tfprof_advice();

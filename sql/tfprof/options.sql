@@ -101,6 +101,7 @@ problems AS (
         END AS problem
     FROM facts
 )
-SELECT problem AS run
+-- Twice, since DuckDB may drop an unused column, or test a filter on `run` first.
+SELECT if(problem IS NULL, NULL::VARCHAR, error(problem)) AS run
 FROM problems
 WHERE if(problem IS NULL, false, error(problem));

@@ -10,7 +10,7 @@ import pytest
 from builders import rows
 from input_files import binary, events, write
 from proflake._errors import UsageError
-from proflake._read.discover import discover
+from proflake._read.find.discover import discover
 from proflake._read.plan import InputOptions
 
 SESSION = {"graph.pb": "graph", "tfprof_log": "op_log", "run_meta_2.pb": "run_metadata"}

@@ -4,7 +4,8 @@ import pytest
 
 from input_files import events, record
 from proflake._errors import InputError
-from proflake._read import growth, tfrecord
+from proflake._read import tfrecord
+from proflake._read.find import growth
 from proflake._read.source import Source
 
 PAYLOADS = [b"first", b"", b"x" * 300]

@@ -18,7 +18,7 @@ from builders import DATA
 from input_files import MESSAGES, PACKINGS, SAVINGS, TIMELINE, as_json, as_text, binary, proto, sample, zstd
 from proflake._errors import InputError, UsageError
 from proflake._read import unpack
-from proflake._read.discover import discover
+from proflake._read.find.discover import discover
 from proflake._read.kinds import KINDS
 from proflake._read.plan import InputOptions
 from proflake._read.protos import message

@@ -18,7 +18,9 @@ WRITES = [(os, "fsync"), (pq.ParquetWriter, "write_table")]
 
 # Forked from a server that has done the imports, so that a process to kill takes milliseconds.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["proflake._ingest.batch", "proflake._flatten.profile", "pandas", "pytest", "s3fs"])
+PROCESSES.set_forkserver_preload(
+    ["proflake._ingest.batch", "proflake._flatten.tfprof.profile", "pandas", "pytest", "s3fs"]
+)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -46,21 +45,17 @@ def percentage(text: str) -> float:
 
 def _diff(args: argparse.Namespace) -> int:
     from proflake._analysis.diff_text import sections
-    from proflake._cli.rows import write_rows
+    from proflake._rows import write_rows
 
     with proflake.open(args.lake) as lake:
         result = lake.diff(args.base, args.new, fail_above=args.fail_above)
-    try:
+    with flags.printing():
         if args.format == "json":
             write_rows("json", list(result.rows[0]), (list(row.values()) for row in result.rows), sys.stdout)
         else:
             for header, rows, footnote in sections(result.rows):
                 write_rows("table", header, rows, sys.stdout)
                 print(footnote + "\n" if footnote else "")
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # A reader that stops early, such as `head`, must not turn a failed gate into a passed one.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     for reason in result.reasons:
         flags.tell(reason)
     return _STATUS[result.verdict]

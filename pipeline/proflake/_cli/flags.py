@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from proflake._errors import UsageError
 from proflake._text import printable
 
 if TYPE_CHECKING:
@@ -59,9 +62,23 @@ def open_source(args: argparse.Namespace, tables: Collection[str] | None = None)
     from proflake._api import Lake
     from proflake._read.plan import InputOptions
 
+    output = (getattr(args, "output", None) or "").removeprefix("file:outfile=")
+    with suppress(OSError):
+        if args.source and os.path.samefile(args.source, output):
+            raise UsageError(f"{output} is the input: choose another --output")
     graph, run_metas = getattr(args, "graph_path", None), getattr(args, "run_meta_path", None)
     options = InputOptions.of(args.op_log, args.checkpoint_path, args.kind, graph, run_metas)
     return Lake(args.source, options) if tables is None else Lake(args.source, options, tables)
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """A reader that stops early, such as `head`, ends the block. It must not turn a failure into a success."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def tell(first: str = "", *more: str) -> None:

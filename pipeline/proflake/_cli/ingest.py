@@ -57,7 +57,8 @@ def _ingest(args: argparse.Namespace) -> int:
     for outcome in failed:
         flags.tell(f"{outcome.path}: {outcome.message}")
     if args.format == "json" or args.dry_run:
-        _print(outcomes, args.format)
+        with flags.printing():
+            _print(outcomes, args.format)
     # One failure says it all.
     if len(outcomes) > 1 or not failed:
         counts = Counter[str](outcome.status for outcome in outcomes)
@@ -82,7 +83,7 @@ def _outcomes(args: argparse.Namespace) -> list[Outcome]:
 
 
 def _print(outcomes: list[Outcome], format: str) -> None:
-    from proflake._cli.rows import write_rows
+    from proflake._rows import write_rows
 
     if format == "json":
         write_rows("json", list(vars(outcomes[0])), [list(vars(outcome).values()) for outcome in outcomes], sys.stdout)

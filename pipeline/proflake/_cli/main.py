@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from proflake._cli import compare, ingest, maintenance, reports, sql
-from proflake._cli.flags import tell
-from proflake._errors import ProflakeError, QueryError, UsageError
+from proflake._cli.flags import printing, tell
+from proflake._errors import ProflakeError, QueryError, UsageError, unexpected
 from proflake._no_pandas import keep_pandas_out
 from proflake._version import VERSION
 
@@ -31,20 +31,18 @@ def parser() -> argparse.ArgumentParser:
 
 def main(words: Sequence[str]) -> int:
     """Run a command and return its exit status."""
+    status = 0
     try:
         args = _parse(words)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), printing():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
-            status: int = args.command(args) or 0
-        sys.stdout.flush()
+            status = args.command(args) or 0
     except SystemExit as stop:
         return int(stop.code or 0)
     except ProflakeError as error:
         # DuckDB's hints point at the query from the line below.
         tell(*(str(error).splitlines() if isinstance(error, QueryError) else [str(error)]))
         return 2 if isinstance(error, UsageError) else 1
-    except BrokenPipeError:
-        return 0
     except OSError as error:
         tell(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 1
@@ -52,9 +50,7 @@ def main(words: Sequence[str]) -> int:
         tell("interrupted")
         return 130
     except Exception as error:
-        if os.environ.get("PROFLAKE_DEBUG"):
-            raise
-        tell(f"unexpected {type(error).__name__}: {error} (set PROFLAKE_DEBUG=1 for the traceback)")
+        tell(unexpected(error))
         return 1
     return status
 
@@ -79,5 +75,6 @@ def run() -> NoReturn:
     status = main(sys.argv[1:])
     # Freeing every object one by one takes as long as a small query.
     atexit._run_exitfuncs()
-    sys.stderr.flush()
+    with printing():
+        sys.stderr.flush()
     os._exit(status)

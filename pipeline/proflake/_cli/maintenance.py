@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import proflake
 from proflake._cli import flags
+from proflake._text import printable
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -51,11 +52,12 @@ def _drop(args: argparse.Namespace) -> None:
 
 
 def _verify(args: argparse.Namespace) -> int:
-    from proflake._cli.rows import write_rows
+    from proflake._rows import write_rows
 
     problems = proflake.verify(args.lake)
     if problems or args.format == "json":
-        write_rows(args.format, proflake.Problem._fields, problems, sys.stdout)
+        with flags.printing():
+            write_rows(args.format, proflake.Problem._fields, problems, sys.stdout)
     flags.tell(
         f"{args.lake}: " + (f"{_count(len(problems), 'file')} missing or damaged" if problems else "all is well")
     )
@@ -64,7 +66,7 @@ def _verify(args: argparse.Namespace) -> int:
 
 def _vacuum(args: argparse.Namespace) -> None:
     paths = proflake.vacuum(args.lake, older_than=args.older_than, dry_run=args.dry_run)
-    sys.stdout.writelines(f"{path}\n" for path in paths)
+    sys.stdout.writelines(f"{printable(path)}\n" for path in paths)
     flags.tell(f"{_count(len(paths), 'file')} {'to delete' if args.dry_run else 'deleted'}")
 
 

@@ -102,7 +102,7 @@ def _advise(args: argparse.Namespace) -> None:
     from proflake._tfprof.reports import advise
 
     with _open(args, (*_CORE_TABLES, "attrs")) as lake:
-        advise(lake._session, None, args.run, args.output, args.format)
+        advise(lake._session, None, args.run, args.dump_to_file or args.output, args.format)
 
 
 def _open(args: argparse.Namespace, tables: tuple[str, ...] | None) -> Lake:

@@ -1,4 +1,4 @@
-"""The SparkSession of `ingest --spark`. Anything but the master is set as for any Spark job, in `spark-defaults.conf`."""
+"""The SparkSession of `ingest --spark`. All but the master is set as for any Spark job, in `spark-defaults.conf`."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ def session_on(master: str) -> Iterator[Any]:
     if not master.startswith(("spark://", "k8s://", "local", "yarn")):
         raise UsageError(f"{master!r} is no Spark master: give spark://HOST:PORT, k8s://URL, yarn or local[N]")
     try:
-        from py4j.protocol import Py4JError  # type: ignore[import-untyped,import-not-found,unused-ignore]
+        from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
         from pyspark.sql import SparkSession
     except ImportError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -80,7 +81,7 @@ def _answer(lake: Lake, query: str, format: str, output: str | None) -> None:
         with replacing(output) as draft:
             lake._session.consistently(lambda: _write(lake.sql(query), format, draft))
     elif format == "table" or sys.stdout.isatty():
-        from proflake._cli.rows import write_rows
+        from proflake._rows import write_rows
 
         if answer := lake._session.consistently(lambda: _fetched(lake.sql(query))):
             write_rows(format, *answer, sys.stdout)
@@ -102,7 +103,7 @@ def _rows(relation: DuckDBPyRelation) -> Iterator[Any]:
 
 
 def _write(relation: DuckDBPyRelation | None, format: str, path: str) -> None:
-    from proflake._cli.rows import write_rows
+    from proflake._rows import write_rows
 
     if relation is None:
         return
@@ -115,11 +116,13 @@ def _write(relation: DuckDBPyRelation | None, format: str, path: str) -> None:
 
 
 def _recast(relation: DuckDBPyRelation, old: str, new: str) -> DuckDBPyRelation:
+    """Change a type wherever it occurs, also within lists and structs."""
     kinds = [str(kind) for kind in relation.types]
-    if old not in kinds:
+    casts = [f"::{changed}" * (changed != kind) for kind in kinds for changed in [re.sub(rf"\b{old}\b", new, kind)]]
+    if not any(casts):
         return relation
     quoted = ['"' + name.replace('"', '""') + '"' for name in relation.columns]
-    columns = [f"#{index + 1}{f'::{new}' * (kind == old)} AS {quoted[index]}" for index, kind in enumerate(kinds)]
+    columns = [f"#{index + 1}{cast} AS {quoted[index]}" for index, cast in enumerate(casts)]
     return relation.project(", ".join(columns))
 
 

@@ -8,11 +8,12 @@ import pyarrow as pa
 from proflake._errors import MalformedError
 from proflake._flatten.output import Sink
 from proflake._read.arrays import ints, items
+from proflake._schema.profile import EXEC_BYTES
 
 _SUMMED = {
     "nodes": ("float_ops",),
     "execs": ("run_count", "cpu_exec_micros", "accelerator_exec_micros", "exec_micros"),
-    "memory": ("requested_bytes", "peak_bytes", "residual_bytes", "output_bytes"),
+    "memory": EXEC_BYTES,
 }
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from proflake._errors import MalformedError
 from proflake._read.arrays import Ints
 
-_PICOS_PER_MICRO = 10**6
-_MAX_SPAN_MICROS = (2**63 - 1) // _PICOS_PER_MICRO
+PICOS_PER_MICRO = 10**6
+_MAX_SPAN_MICROS = (2**63 - 1) // PICOS_PER_MICRO
 
 
 class Clock:
@@ -32,6 +32,6 @@ class Clock:
             if abs(self.origin_nanos) >= 2**63:
                 raise MalformedError(f"an event starts at {first} microseconds, past the year 2262")
         return {
-            "start_picos": (start_micros - self.origin_nanos // 1000) * _PICOS_PER_MICRO,
-            "duration_picos": duration_micros * _PICOS_PER_MICRO,
+            "start_picos": (start_micros - self.origin_nanos // 1000) * PICOS_PER_MICRO,
+            "duration_picos": duration_micros * PICOS_PER_MICRO,
         }

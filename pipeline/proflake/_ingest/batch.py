@@ -17,7 +17,7 @@ from proflake._ingest.rules import Job, Write
 from proflake._lake import create, layout
 from proflake._lake.records import Records
 from proflake._lake.storage import Store, explained, open_store
-from proflake._read.discover import discover
+from proflake._read.find.discover import discover
 from proflake._read.plan import InputOptions, Path, path_list
 from proflake._read.storage import as_text
 

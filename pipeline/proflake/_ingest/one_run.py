@@ -1,12 +1,11 @@
 """Ingesting one run: decide, decode into staged files, commit. Every process that ingests does just this."""
 
-import os
 from collections.abc import Collection
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from proflake._errors import InputError, LakeError, ProflakeError
+from proflake._errors import InputError, LakeError, ProflakeError, unexpected
 from proflake._flatten import flatten
 from proflake._flatten.output import Facts
 from proflake._ingest import rules
@@ -84,24 +83,16 @@ def failure(job: Job, error: Exception) -> Outcome:
         return job.outcome("failed", str(error))
     if isinstance(error, MemoryError):
         return job.outcome("failed", "out of memory")
-    if os.environ.get("PROFLAKE_DEBUG"):
-        raise error
-    return job.outcome("failed", f"unexpected {type(error).__name__}: {error} (set PROFLAKE_DEBUG=1 for the traceback)")
+    return job.outcome("failed", unexpected(error))
 
 
 def stage(
     plan: RunPlan, run_id: str, folder: str, tables: Collection[str] = TABLES
 ) -> tuple[dict[str, Any], list[str]]:
     """Write the run's tables into a folder. Gives its row of `runs`, and the warnings for the user."""
-    sink = ParquetSink(folder, plan.name, run_id, tables)
-    try:
-        with sink:
-            facts = flatten(plan, sink)
-            files = sink.finish()
-    finally:
-        # A writer that a full disk kept from closing would try again when it is freed, and print a traceback.
-        for writer in sink._writers.values():
-            writer.is_open = False
+    with ParquetSink(folder, plan.name, run_id, tables) as sink:
+        facts = flatten(plan, sink)
+        files = sink.finish()
     return row_of(plan, run_id, facts) | {"files": files}, facts.warnings
 
 

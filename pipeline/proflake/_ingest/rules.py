@@ -80,7 +80,7 @@ def _change(plan: RunPlan, record: Record) -> str:
     if now == then:
         return "nothing"
     if plan.kind == "event_file" and now[1:] == then[1:]:
-        from proflake._read import growth
+        from proflake._read.find import growth
 
         if growth.only_grew(plan.sources[0], then[0]):
             return "grew" if growth.adds_profile_data(plan.sources[0], then[0]) else "nothing"

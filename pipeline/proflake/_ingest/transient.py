@@ -12,10 +12,9 @@ from proflake._ingest.batch import warn
 from proflake._ingest.one_run import row_of, stage
 from proflake._ingest.progress import reading
 from proflake._lake import layout, records
-from proflake._lake.storage import MARKER
-from proflake._read.discover import discover
+from proflake._read.find.discover import discover
 from proflake._read.plan import InputOptions, Path, RunPlan
-from proflake._schema import TABLES
+from proflake._schema import MARKER, TABLES
 
 
 def flatten(

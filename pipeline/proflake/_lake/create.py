@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from proflake._errors import LakeError
 from proflake._lake import layout
-from proflake._lake.storage import MARKER, WORK, Blob, LostRaceError, Store, explained
-from proflake._schema import TABLES
+from proflake._lake.storage import WORK, Blob, LostRaceError, Store, explained
+from proflake._schema import MARKER, TABLES
 
 # A fresh volume has the first, and the Finder leaves the second.
 _HARMLESS = {WORK, "lost+found", ".DS_Store"}

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from proflake._lake.storage import MARKER, WORK, Blob, Entry, LostRaceError
+from proflake._lake.storage import WORK, Blob, Entry, LostRaceError
+from proflake._schema import MARKER
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
 _SYNCS_AT_ONCE = 8

@@ -6,7 +6,8 @@ import os
 import re
 
 from proflake._errors import LakeError
-from proflake._lake.storage import MARKER, Store, can_keep_lake, explained, open_store
+from proflake._lake.storage import Store, can_keep_lake, explained, open_store
+from proflake._schema import MARKER
 
 FORMAT_VERSION = 1
 

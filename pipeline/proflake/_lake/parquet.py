@@ -5,6 +5,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ _ROW_GROUP_ROWS = 100_000
 _MAX_QUEUED = 4
 
 
-def open_writer(where: Any, table: str, schema: pa.Schema) -> pq.ParquetWriter:
+def _open_writer(where: Any, table: str, schema: pa.Schema) -> pq.ParquetWriter:
     columns = TABLES[table].columns
     deltas = [column.name for column in columns if column.ascending]
     return pq.ParquetWriter(
@@ -67,7 +68,10 @@ class ParquetSink:
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown(cancel_futures=True)
         for writer in self._writers.values():
-            writer.close()
+            with suppress(OSError):
+                writer.close()
+            # One that a full disk kept from closing would try again when it is freed, and print a traceback.
+            writer.is_open = False
 
     def path(self, table: str) -> str:
         return os.path.join(self._folder, f"{table}.parquet")
@@ -96,7 +100,7 @@ class ParquetSink:
     def _flush(self, table: str) -> None:
         parts = [conformed(table, rows, self._run, self._run_id) for rows in self._buffers.pop(table)]
         if table not in self._writers:
-            self._writers[table] = open_writer(self.path(table), table, parts[0].schema)
+            self._writers[table] = _open_writer(self.path(table), table, parts[0].schema)
         writer = self._writers[table]
         rows = pa.concat_tables([_cast(part, writer.schema) for part in parts])
         self._wait(_MAX_QUEUED - 1)

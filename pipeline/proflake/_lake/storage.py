@@ -8,7 +8,6 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from proflake._errors import LakeError
 
-MARKER = "_proflake.json"
 WORK = "_work"
 """The folder for what writers have in hand. It is outside the tables, since readers' globs take every file."""
 

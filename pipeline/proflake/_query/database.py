@@ -10,14 +10,17 @@ from proflake._lake.snapshot import LakeReader
 from proflake._query import catalog, tables
 from proflake._schema import TABLES
 
-_ATTEMPTS = 50
+ATTEMPTS = 50
+KEEPS_CHANGING = "the lake keeps changing under the query; try again"
 
 
 class Database:
     def __init__(self, reader: LakeReader) -> None:
         self._reader = reader
         self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        self.connection.execute(f"SET enable_progress_bar = false; {tables.RECORDS}")
+        self.connection.execute(
+            f"SET enable_progress_bar = false; SET python_enable_replacements = false; {tables.RECORDS}"
+        )
         if reader.filesystem:
             self.connection.register_filesystem(reader.filesystem)
         self.has_everything = False
@@ -45,7 +48,7 @@ class Database:
 
     def _load_steadily(self, stale: set[str], listed: dict[str, str]) -> None:
         """DuckDB opens a file more than once, so what it makes of a record that is swapped meanwhile is not kept."""
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             failure = None
             try:
                 self._load(stale, {key: listed[key] for key in stale if key in listed})
@@ -58,7 +61,7 @@ class Database:
             if not moved:
                 return
             stale = stale if failure else moved
-        raise LakeError("the lake keeps changing under the query; try again")
+        raise LakeError(KEEPS_CHANGING)
 
     def _load(self, stale: Collection[str], versions: dict[str, str]) -> None:
         if self._versions:

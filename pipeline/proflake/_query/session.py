@@ -10,13 +10,12 @@ import duckdb
 from proflake._errors import LakeError, ProflakeError, QueryError
 from proflake._lake.snapshot import LakeReader
 from proflake._query import catalog
-from proflake._query.database import Database
+from proflake._query.database import ATTEMPTS, KEEPS_CHANGING, Database
 
 Parameters = Sequence[object] | Mapping[str, object] | None
 Row = dict[str, Any]
 _T = TypeVar("_T")
 
-_ATTEMPTS = 50
 _ASKS_ABOUT_CATALOG = re.compile(r"\b(show|describe|pragma\w*|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b", re.I)
 
 
@@ -52,14 +51,14 @@ class Session:
         """Do some queries on one state of the lake, or of one run alone; start again if a writer removes a file."""
         if self._held and self._held[-1][0] == run:
             return work()
-        with explained():
+        with _in_our_words():
             return self._repeating(work, run)
 
     def _repeating(self, work: Callable[[], _T], run: str | None) -> _T:
         database = self._database(run)
         self._held.append((run, database))
         try:
-            for _ in range(_ATTEMPTS):
+            for _ in range(ATTEMPTS):
                 database.refresh(run)
                 try:
                     return work()
@@ -69,7 +68,7 @@ class Session:
                         raise
         finally:
             self._held.pop()
-        raise LakeError("the lake keeps changing under the query; try again")
+        raise LakeError(KEEPS_CHANGING)
 
     def _database(self, run: str | None) -> Database:
         """Work on one run has its own: a relation that was handed out must go on seeing all the runs."""
@@ -96,7 +95,7 @@ def _relation(database: Database, query: str, parameters: Parameters) -> duckdb.
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def _in_our_words() -> Iterator[None]:
     """Turn DuckDB's errors into ours, keeping its hints."""
     try:
         yield

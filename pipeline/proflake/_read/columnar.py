@@ -1,6 +1,7 @@
 """Protobuf to Arrow, many messages at once. The only module that knows the decoder, `ptars`."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -13,6 +14,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 from proflake._errors import MalformedError
 from proflake._read import protos
 
+_STDERR_LOCK = threading.Lock()
 _Field = descriptor_pb2.FieldDescriptorProto
 
 
@@ -32,7 +34,7 @@ def decode(message: str, payloads: Sequence[bytes] | pa.BinaryArray, raw: tuple[
     handler = _handler(message, raw)
     convert = handler.array_to_record_batch if isinstance(payloads, pa.Array) else handler.list_to_record_batch
     try:
-        with _silenced_stderr():
+        with _STDERR_LOCK, _silenced_stderr():
             return convert(payloads).to_struct_array()
     except BaseException as error:
         # A length near 2**64 makes the decoder panic, and Rust's panics are not Exceptions.

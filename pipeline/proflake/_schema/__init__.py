@@ -3,6 +3,9 @@
 from proflake._schema import events, graph, profile, runs, session, xspace
 from proflake._schema.model import Table
 
+MARKER = "_proflake.json"
+"""The file that makes a folder a lake."""
+
 TABLES: dict[str, Table] = {
     table.name: table for group in (runs, profile, events, graph, session, xspace) for table in group.TABLES
 }

@@ -1,8 +1,10 @@
 """tfprof's options as a dict: their defaults, and what is valid. What they mean is in sql/tfprof."""
 
 import operator
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from proflake._errors import QueryError
@@ -58,7 +60,7 @@ def completed(options: Mapping[str, Any]) -> dict[str, Any]:
     """Every option, each of the right type. The SQL checks the step, the order and the regexes."""
     for name in options.keys() - DEFAULTS.keys():
         raise QueryError(f"unknown option {name!r}; valid: {', '.join(DEFAULTS)}")
-    result = {name: _typed(name, options.get(name, default), default) for name, default in DEFAULTS.items()}
+    result = {name: _typed(name, options.get(name), default) for name, default in DEFAULTS.items()}
     for word in result["select"]:
         if word not in SELECTS:
             raise QueryError(f"unknown select {word!r}; valid: {', '.join(SELECTS)}")
@@ -66,16 +68,16 @@ def completed(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _typed(name: str, value: Any, default: object) -> Any:
-    try:
+    if value is None:
+        return default
+    with suppress(TypeError):
         if isinstance(default, list):
             return [value] if isinstance(value, str) else [str(item) for item in value]
-        if isinstance(default, bool | str):
-            return type(default)(value)
+        if isinstance(default, str):
+            return os.fspath(value)
         if -(2**63) <= (number := operator.index(value)) < 2**63:
-            return number
-    except TypeError:
-        pass
-    valid = "a list of strings" if isinstance(default, list) else "a 64-bit integer"
+            return bool(number) if isinstance(default, bool) else number
+    valid = {list: "a list of strings", str: "a string", bool: "True or False", int: "a 64-bit integer"}[type(default)]
     raise QueryError(f"invalid {name} {value!r}; valid is {valid}")
 
 

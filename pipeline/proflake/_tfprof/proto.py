@@ -9,8 +9,7 @@ from proflake._read import protos, wire
 from proflake._tfprof.options import METRICS
 from proflake._tfprof.request import Request
 
-_NINE = [metric.column for metric in METRICS.values()]
-_TEN = ["run_count", *_NINE]
+_MEASURES = ["run_count", *(metric.column for metric in METRICS.values())]
 
 
 class Tree(NamedTuple):
@@ -59,9 +58,9 @@ def _nodes(request: Request, kind: Any) -> Mapping[object, bytes]:
 
 def _members(request: Request, kind: Any) -> Mapping[object, bytes]:
     groups: dict[object, Any] = defaultdict(kind)
-    columns = ", ".join(["key", "name", "devices", "input_shapes", *_TEN])
+    columns = ", ".join(["key", "name", "devices", "input_shapes", *_MEASURES])
     for node in request.ask(f"SELECT {columns} FROM _tfprof_members($view, $run, $o) ORDER BY name"):
-        metrics = {prefix + name: node[name] for name in _TEN for prefix in ("", "total_")}
+        metrics = {prefix + name: node[name] for name in _MEASURES for prefix in ("", "total_")}
         groups[node["key"]].graph_nodes.add(name=node["name"], total_definition_count=1, **metrics, **_placement(node))
     return {key: group.SerializeToString() for key, group in groups.items()}
 

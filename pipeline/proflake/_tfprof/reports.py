@@ -1,6 +1,6 @@
 """The driver of tfprof's reports: ask, render, and deliver."""
 
-import json
+import io
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Mapping
@@ -9,6 +9,7 @@ from typing import Any
 from proflake._errors import QueryError
 from proflake._files import replacing
 from proflake._query.session import Row, Session
+from proflake._rows import write_rows
 from proflake._text import printable
 from proflake._tfprof import text
 from proflake._tfprof.options import CHECKERS, VIEWS, Output, completed, output_of
@@ -45,6 +46,7 @@ def advise(
     session: Session, checkers: Collection[str] | None, run: str | None, output: str, format: str = "text"
 ) -> dict[str, list[str]]:
     """Write the advice to `output`, and return each checker's reports."""
+    checkers = [checkers] if isinstance(checkers, str) else checkers
     reports: dict[str, list[str]] = {checker: [] for checker in CHECKERS if checkers is None or checker in checkers}
     # tfprof's own list of all the checkers has one that was never published.
     for checker in set(checkers or ()) - {*CHECKERS, "JobChecker"}:
@@ -91,13 +93,16 @@ def _flat_rows(request: Request) -> list[Row]:
         return request.rows("*" + only_in_trees * (request.view == "code"))
     if not any(source["kind"].startswith("checkpoint") for source in request.record["sources"]):
         return request.rows("* EXCLUDE (vertex)")
-    values = dict(map(dict.values, request.ask("SELECT node_id, tensor_value FROM nodes WHERE run = $run")))  # type: ignore[arg-type,var-annotated]
+    nodes = request.ask("SELECT node_id, tensor_value FROM nodes WHERE run = $run")
+    values = {node["node_id"]: node["tensor_value"] for node in nodes}
     rows = request.rows("* EXCLUDE (vertex), vertex.node_id AS tensor_value")
     return [row | {"tensor_value": values.get(row["tensor_value"])} for row in rows]
 
 
 def _json(rows: list[Row]) -> list[str]:
-    return ["[\n", ",\n".join(map(json.dumps, rows)), "\n]\n"]
+    out = io.StringIO()
+    write_rows("json", list(rows[0]) if rows else [], (list(row.values()) for row in rows), out)
+    return [out.getvalue()]
 
 
 def _advice_text(reports: Mapping[str, list[str]]) -> list[str]:

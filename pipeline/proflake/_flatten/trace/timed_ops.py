@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proflake._errors import MalformedError
+from proflake._flatten.clock import PICOS_PER_MICRO
 from proflake._flatten.graph.checkpoint import add_checkpoint
 from proflake._flatten.graph.logs import add_op_logs
 from proflake._flatten.graph.nodes import Graph, emit_graph
@@ -16,8 +17,6 @@ from proflake._read.plan import RunPlan
 
 CATEGORIES = ["op", "kernel", "copy", "transfer", "step", "other"]
 OP, KERNEL, COPY, TRANSFER, STEP, OTHER = range(len(CATEGORIES))
-
-_PICOS_PER_MICRO = 10**6
 
 
 class Runs(NamedTuple):
@@ -101,4 +100,4 @@ def emit_nodes(graph: Graph, plan: RunPlan, sink: Sink) -> list[str]:
 
 
 def _micros(picos: Ints) -> Ints:
-    return (picos + _PICOS_PER_MICRO // 2) // _PICOS_PER_MICRO
+    return (picos + PICOS_PER_MICRO // 2) // PICOS_PER_MICRO
