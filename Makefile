@@ -57,6 +57,7 @@ answers: .venv/ready $(TFPROF)/ready
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python $(PIP) --editable .
+	$(BIN)/python -m compileall -q pipeline
 	@touch $@
 
 .venv/dev: .venv/ready

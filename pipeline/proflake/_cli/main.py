@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -72,6 +73,8 @@ def run() -> NoReturn:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     bytes(30 << 20)
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(write_through=False)  # PYTHONUNBUFFERED would cost a system call per row
     status = main(sys.argv[1:])
     # Freeing every object one by one takes as long as a small query.
     atexit._run_exitfuncs()

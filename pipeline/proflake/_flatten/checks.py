@@ -41,8 +41,8 @@ class CheckedSink:
             values = ints(rows[name])
             if values.min() < 0:
                 raise MalformedError(f"{name} is negative ({values.min()}), so no total could be right")
-            # In two halves, so that the sum is exact.
-            self._totals[name] += (int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum())
+            can_wrap = int(values.max()) * len(values) >= 2**63
+            self._totals[name] += sum(values.tolist()) if can_wrap else int(values.sum())
         if table == "nodes":
             self._note_nodes(rows)
         elif table == "execs":

@@ -1,8 +1,8 @@
-"""Writing a run's rows as one Parquet file per table, on a second thread while the first decodes."""
+"""Writing a run's rows as one Parquet file per table, on other threads while the first decodes."""
 
 import hashlib
 import os
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -17,8 +17,8 @@ from proflake._lake.layout import table_path
 from proflake._read.arrays import ints
 from proflake._schema import TABLES
 
-_ROW_GROUP_ROWS = 100_000
-_MAX_QUEUED = 4
+_ROW_GROUP_ROWS = 60_000
+_MAX_QUEUED = 2
 
 
 def _open_writer(where: Any, table: str, schema: pa.Schema) -> pq.ParquetWriter:
@@ -51,82 +51,93 @@ def _leaves(field: pa.Field) -> list[str]:
     return [f"{field.name}.{leaf}" for leaf in inner]
 
 
-class ParquetSink:
-    """Writes `<folder>/<table>.parquet` for each of `tables` that gets rows."""
+class _TableFile:
+    """One table's file. It has a thread of its own, which spends most of its time waiting for the GIL or without it."""
 
-    def __init__(self, folder: str, run: str, run_id: str, tables: Collection[str] = TABLES) -> None:
-        self._folder, self._run, self._run_id, self._tables = folder, run, run_id, tables
-        self._buffers: dict[str, list[pa.Table]] = defaultdict(list)
-        self._writers: dict[str, pq.ParquetWriter] = {}
-        self._rows: dict[str, int] = defaultdict(int)
+    def __init__(self, path: str, table: str) -> None:
+        self.path, self._table = path, table
+        self._buffer: list[pa.Table] = []
+        self._rows = 0
+        self._writer: pq.ParquetWriter | None = None
         self._thread = ThreadPoolExecutor(1)
         self._queued: deque[Future[None]] = deque()
 
-    def __enter__(self) -> Self:
-        return self
+    def add(self, rows: pa.Table) -> None:
+        self._buffer.append(rows)
+        self._rows += len(rows)
+        if sum(map(len, self._buffer)) >= _ROW_GROUP_ROWS:
+            self._wait(_MAX_QUEUED - 1)
+            self.flush()
 
-    def __exit__(self, *_: object) -> None:
-        self._thread.shutdown(cancel_futures=True)
-        for writer in self._writers.values():
-            with suppress(OSError):
-                writer.close()
-            # One that a full disk kept from closing would try again when it is freed, and print a traceback.
-            writer.is_open = False
+    def flush(self) -> None:
+        if self._buffer:
+            self._writer = self._writer or _open_writer(self.path, self._table, self._buffer[0].schema)
+            # One batch may have a column dictionary-encoded and the next not.
+            schema = self._writer.schema
+            rows = pa.concat_tables([part if part.schema == schema else part.cast(schema) for part in self._buffer])
+            self._queued.append(self._thread.submit(_write, self._writer, rows, TABLES[self._table].sorted_by))
+            self._buffer = []
 
-    def path(self, table: str) -> str:
-        return os.path.join(self._folder, f"{table}.parquet")
-
-    def add(self, table: str, rows: pa.Table) -> None:
-        if len(rows) and table in self._tables:
-            self._buffers[table].append(rows)
-            self._rows[table] += len(rows)
-            if sum(map(len, self._buffers[table])) >= _ROW_GROUP_ROWS:
-                self._flush(table)
-
-    def clear(self) -> None:
-        self._buffers.clear()
-        for file in self.finish():
-            os.remove(self.path(file["table_name"]))
-        self._writers.clear()
-        self._rows.clear()
-
-    def finish(self) -> list[dict[str, Any]]:
-        """Complete the files, and describe them as `runs.files` does."""
-        for table in list(self._buffers):
-            self._flush(table)
+    def finish(self) -> dict[str, Any]:
         self._wait(0)
-        return [self._close(table) for table in self._writers]
+        assert self._writer
+        self._writer.close()
+        with open(self.path, "rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            return {"bytes": file.tell(), "rows": self._rows, "sha256": sha256}
 
-    def _flush(self, table: str) -> None:
-        parts = [conformed(table, rows, self._run, self._run_id) for rows in self._buffers.pop(table)]
-        if table not in self._writers:
-            self._writers[table] = _open_writer(self.path(table), table, parts[0].schema)
-        writer = self._writers[table]
-        rows = pa.concat_tables([_cast(part, writer.schema) for part in parts])
-        self._wait(_MAX_QUEUED - 1)
-        self._queued.append(self._thread.submit(_write, writer, rows, TABLES[table].sorted_by))
+    def abandon(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        if self._writer:
+            with suppress(OSError):
+                self._writer.close()
+            # One that a full disk kept from closing would try again when it is freed, and print a traceback.
+            self._writer.is_open = False
 
     def _wait(self, until_queued: int) -> None:
         while len(self._queued) > until_queued:
             self._queued.popleft().result()
 
-    def _close(self, table: str) -> dict[str, Any]:
-        self._writers[table].close()
-        with open(self.path(table), "rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            size = file.tell()
-        path = table_path(table, self._run_id)
-        return {"table_name": table, "path": path, "bytes": size, "rows": self._rows[table], "sha256": sha256}
-
 
 def _write(writer: pq.ParquetWriter, rows: pa.Table, sorted_by: str | None) -> None:
     """Few calls, each long and free of the GIL: the decoder lets go of it only now and then."""
-    rows = rows.unify_dictionaries()
     if sorted_by:
-        rows = rows.combine_chunks().take(np.argsort(ints(rows[sorted_by]), kind="stable"))
-    writer.write_table(rows, 10 * _ROW_GROUP_ROWS)
+        rows = rows.take(np.argsort(ints(rows[sorted_by]), kind="stable"))
+    writer.write_table(rows.unify_dictionaries())
 
 
-def _cast(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """One batch may have a column dictionary-encoded and the next not."""
-    return rows if rows.schema == schema else rows.cast(schema)
+class ParquetSink:
+    """Writes `<folder>/<table>.parquet` for each of `tables` that gets rows."""
+
+    def __init__(self, folder: str, run: str, run_id: str, tables: Collection[str] = TABLES) -> None:
+        self._folder, self._run, self._run_id, self._tables = folder, run, run_id, tables
+        self._files: dict[str, _TableFile] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files.values():
+            file.abandon()
+
+    def add(self, table: str, rows: pa.Table) -> None:
+        if len(rows) and table in self._tables:
+            if table not in self._files:
+                self._files[table] = _TableFile(os.path.join(self._folder, f"{table}.parquet"), table)
+            self._files[table].add(conformed(table, rows, self._run, self._run_id))
+
+    def clear(self) -> None:
+        while self._files:
+            _, file = self._files.popitem()
+            file.abandon()
+            with suppress(FileNotFoundError):
+                os.remove(file.path)
+
+    def finish(self) -> list[dict[str, Any]]:
+        """Complete the files, and describe them as `runs.files` does."""
+        for file in self._files.values():
+            file.flush()
+        return [
+            {"table_name": table, "path": table_path(table, self._run_id), **file.finish()}
+            for table, file in self._files.items()
+        ]

@@ -24,7 +24,9 @@ def copied(array: pa.Array) -> pa.Array:
 def items(lists: pa.ListArray) -> tuple[Ints, pa.Array]:
     """The items of all the lists, and for each the row that it came from."""
     offsets = lists.offsets.to_numpy()
-    rows = np.repeat(np.arange(len(lists)), np.diff(offsets))
+    rows, lengths = np.arange(len(lists)), np.diff(offsets)
+    if (lengths != 1).any():
+        rows = np.repeat(rows, lengths)
     return rows, lists.values[offsets[0] : offsets[-1]]
 
 
@@ -32,8 +34,10 @@ def map_entries(maps: pa.ListArray) -> tuple[Ints, pa.Array, pa.Array]:
     """The row, key and value of each map entry. Where a key repeats within a map, protobuf keeps the last."""
     rows, entries = items(maps)
     if (rows[1:] == rows[:-1]).any():
-        keys = entries.field("key").dictionary_encode()
-        kept = last_of_each(rows * len(keys.dictionary) + ints(keys.indices))
+        keys = entries.field("key")
+        if pa.types.is_string(keys.type) or not 0 <= ints(keys).min() <= ints(keys).max() < 2**31:
+            keys = keys.dictionary_encode().indices
+        kept = last_of_each((rows << 31) + ints(keys))
         if len(kept) < len(rows):
             rows, entries = rows[kept], entries.take(kept)
     return rows, entries.field("key"), entries.field("value")
@@ -82,6 +86,13 @@ def sums(rows: Ints, values: Ints, count: int) -> Ints:
     totals = np.zeros(count, np.int64)
     np.add.at(totals, rows, values)
     return totals
+
+
+def encoded(texts: pa.Array) -> pa.DictionaryArray:
+    """Dictionary-encoded. Where all are alike, as one machine's device names are, comparing beats hashing."""
+    if len(texts) and texts[1:].equals(texts[:-1]):
+        return constant(texts[0].as_py(), len(texts))
+    return texts.dictionary_encode()
 
 
 def labels(indices: NDArray[Any], names: pa.Array | list[str]) -> pa.DictionaryArray:

@@ -75,7 +75,7 @@ def _results(request: Request, output: Output, format: str) -> list[tuple[Output
 
         return [(output, [pprof_file(request)])]
     if format == "proto":
-        return [(output, _proto().tree(request).serialized())]
+        return [(output, [b"".join(_proto().tree(request).serialized())])]
     return [(output, _json(_flat_rows(request)) if format == "json" else text.lines(request))]
 
 

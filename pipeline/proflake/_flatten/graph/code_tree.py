@@ -25,15 +25,16 @@ def code_tree(names: Sequence[str], name_order: Ints, node_ids: Ints, stacks: St
     starts, lengths = offsets[stack], np.diff(offsets)[stack]
     if lengths.max() > MAX_NAME_DEPTH:
         raise MalformedError(f"a stack trace is more than {MAX_NAME_DEPTH} frames deep, the limit")
-    frame_names = _frame_names(stacks.distinct.values).dictionary_encode()
-    name_of_frame, frame_count = ints(frame_names.indices), len(stacks.distinct.values)
+    frame_names = _frame_names(stacks.frames).dictionary_encode()
+    name_of_frame, frame_count, frames = ints(frame_names.indices), len(stacks.frames), ints(stacks.distinct.values)
 
     # Merge the paths one level at a time. Vertices are numbered by level, then by parent, then by first path.
     vertex_of_path = np.zeros(len(stack), np.int64)
     levels, count = [np.zeros((3, 1), np.int64)], 1
     for level in range(lengths.max()):
         paths = np.flatnonzero(lengths > level)
-        parent, name_id = vertex_of_path[paths], name_of_frame[starts[paths] + level + is_gradient[paths] * frame_count]
+        parent = vertex_of_path[paths]
+        name_id = name_of_frame[frames[starts[paths] + level] + is_gradient[paths] * frame_count]
         _, first, which = np.unique(parent * 2 * frame_count + name_id, return_index=True, return_inverse=True)
         order = np.lexsort((first, parent[first]))
         levels.append(np.stack([parent, paths, name_id])[:, first[order]])

@@ -1,4 +1,4 @@
-"""Python stack traces. Thousands of nodes share a few hundred stacks, so each distinct one is decoded once."""
+"""Python stack traces. Nodes share their stacks, and stacks their frames, so each distinct one is decoded once."""
 
 from dataclasses import dataclass
 
@@ -8,15 +8,17 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._read import columnar
-from proflake._read.arrays import Ints, ints, items, last_of_each, offsets_of
+from proflake._read.arrays import Ints, ints, items, last_of_each, offsets_of, positions
 
 _TEXTS = ("file", "function", "line")
 
 
 @dataclass(frozen=True)
 class Stacks:
+    frames: pa.StructArray
+    """The distinct frames, with the columns of `traces`."""
     distinct: pa.ListArray
-    """Lists of frames, outermost first, with the columns of `traces`."""
+    """The distinct stacks, as indices of frames, outermost first."""
     of_node: Ints
     """For each node, which of them is its stack."""
 
@@ -27,18 +29,15 @@ class Stacks:
     def filled_from(self, other: "Stacks") -> "Stacks":
         """These stacks, with the other's for each node that has none."""
         chosen = np.where(self.has_frames(), self.of_node, other.of_node + len(self.distinct))
-        return Stacks(pa.concat_arrays([self.distinct, other.distinct]), chosen)
+        shifted = pa.ListArray.from_arrays(other.distinct.offsets, ints(other.distinct.values) + len(self.frames))
+        return Stacks(pa.concat_arrays([self.frames, other.frames]), pa.concat_arrays([self.distinct, shifted]), chosen)
 
     def rows(self, node_ids: Ints) -> pa.Table:
         """The rows of `traces`."""
-        offsets = ints(self.distinct.offsets)
-        lengths = np.diff(offsets)[self.of_node]
-        position = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        chosen = pa.array(np.repeat(offsets[self.of_node], lengths) + position)
-        frames = self.distinct.values
-        columns = {"node_id": np.repeat(node_ids, lengths), "position": position}
-        for field in frames.type:
-            column = frames.field(field.name)
+        rows, chosen = items(self.distinct.take(self.of_node))
+        columns = {"node_id": node_ids[rows], "position": positions(rows)}
+        for field in self.frames.type:
+            column = self.frames.field(field.name)
             columns[field.name] = (column.dictionary_encode() if field.name in _TEXTS else column).take(chosen)
         return pa.table(columns)
 
@@ -52,8 +51,10 @@ def string_table(entries: pa.StructArray) -> pa.Table:
 def decode_stacks(code_defs: pa.Array | pa.ChunkedArray, strings: pa.Table) -> Stacks:
     """From one serialized CodeDef per node, and the string table that their ids refer to."""
     encoded = pa.chunked_array(code_defs).dictionary_encode().combine_chunks()
-    stacks = columnar.decode("profile.CodeDef", encoded.dictionary).field("traces")
-    rows, frames = items(stacks)
+    stacks = columnar.decode("profile.CodeDef", encoded.dictionary, raw=("CodeDef.traces",)).field("traces")
+    rows, serialized = items(stacks)
+    encoded_frames = serialized.dictionary_encode()
+    frames = columnar.decode("profile.Trace", encoded_frames.dictionary)
     columns = {field.name: frames.field(field.name) for field in frames.type}
     is_inline = np.any([ints(pc.binary_length(columns[name])) > 0 for name in _TEXTS], axis=0)
     for name in _TEXTS:
@@ -68,4 +69,5 @@ def decode_stacks(code_defs: pa.Array | pa.ChunkedArray, strings: pa.Table) -> S
             )
         columns[name] = pc.if_else(pa.array(uses_id), looked_up.fill_null(""), columns[name])
     resolved = pa.StructArray.from_arrays(list(columns.values()), list(columns))
-    return Stacks(pa.ListArray.from_arrays(offsets_of(rows, len(stacks)), resolved), ints(encoded.indices))
+    distinct = pa.ListArray.from_arrays(offsets_of(rows, len(stacks)), ints(encoded_frames.indices))
+    return Stacks(resolved, distinct, ints(encoded.indices))

@@ -6,7 +6,19 @@ import pyarrow as pa
 from proflake._errors import MalformedError
 from proflake._flatten.clock import Clock
 from proflake._flatten.output import Sink
-from proflake._read.arrays import Ints, as_map, constant, copied, ints, items, labels, map_entries, positions, sums
+from proflake._read.arrays import (
+    Ints,
+    as_map,
+    constant,
+    copied,
+    encoded,
+    ints,
+    items,
+    labels,
+    map_entries,
+    positions,
+    sums,
+)
 from proflake._schema.profile import EXEC_BYTES
 
 
@@ -30,7 +42,7 @@ class ExecFlattener:
         stored = {name: copied(execs.field(name)) for name in ("run_count", "all_start_micros", "latest_end_micros")}
         times = {"exec_micros": cpu + accelerator, "cpu_exec_micros": cpu, "accelerator_exec_micros": accelerator}
         devices = execs.field("devices")
-        devices = pa.ListArray.from_arrays(copied(devices.offsets), devices.values.dictionary_encode())
+        devices = pa.ListArray.from_arrays(copied(devices.offsets), encoded(devices.values))
         rows, records = items(execs.field("memory_execs"))
         sizes = {name: sums(rows, ints(records.field(name)), len(execs)) for name in EXEC_BYTES}
         self._sink.add("execs", pa.table(keys | stored | times | sizes | {"devices": devices}))
@@ -38,15 +50,16 @@ class ExecFlattener:
         columns = _at(keys, rows) | _fields(records) | {"position": positions(rows)}
         self._sink.add("memory", pa.table(columns | {"output_memory": as_map(columns["output_memory"])}))
         rows, records = items(execs.field("allocations"))
-        self._sink.add("allocations", pa.table(_at(keys, rows) | _fields(records)))
+        if len(records):
+            self._sink.add("allocations", pa.table(_at(keys, rows) | _fields(records)))
 
     def _add_events(self, keys: dict[str, Ints], by_device: pa.ListArray, side: str, category: str) -> Ints:
         """Returns each exec's total time."""
+        if not len(by_device.values):
+            return np.zeros(len(by_device), np.int64)
         exec_of_device, devices, times = map_entries(by_device)
         device_of_event, tuples = items(times.field("times"))
         pairs, count = tuples.field("int64_values"), len(tuples)
-        if not count:
-            return np.zeros(len(by_device), np.int64)
         if (ints(pairs.value_lengths()) != 2).any():
             raise MalformedError("an execution time is not a pair of start and duration")
         starts, durations = ints(pairs.flatten()).reshape(-1, 2).T
@@ -69,11 +82,11 @@ class ExecFlattener:
 
 def _device_and_lane(names: pa.Array, chosen: Ints) -> dict[str, pa.Array]:
     """Split names like `/device:gpu:0/stream:all`."""
-    encoded = names.dictionary_encode()
-    parts = [name.partition("/stream:") for name in encoded.dictionary.to_pylist()]
-    devices = pa.array([device for device, _, _ in parts]).dictionary_encode()
+    names = encoded(names)
+    parts = [name.partition("/stream:") for name in names.dictionary.to_pylist()]
+    devices = pa.array([device for device, _, _ in parts], pa.string()).dictionary_encode()
     lanes = pa.array([f"stream:{lane}" if found else None for _, found, lane in parts], pa.string())
-    indices = ints(encoded.indices)[chosen]
+    indices = ints(names.indices)[chosen]
     return {
         "device": labels(ints(devices.indices)[indices], devices.dictionary),
         "lane": lanes.dictionary_encode().take(indices),
