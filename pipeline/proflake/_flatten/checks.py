@@ -12,7 +12,7 @@ from proflake._schema.profile import EXEC_BYTES
 
 _SUMMED = {
     "nodes": ("float_ops",),
-    "execs": ("run_count", "cpu_exec_micros", "accelerator_exec_micros", "exec_micros"),
+    "execs": ("run_count", "cpu_exec_micros", "accelerator_exec_micros", "exec_micros", *EXEC_BYTES),
     "memory": EXEC_BYTES,
 }
 
@@ -30,6 +30,9 @@ class CheckedSink:
         self._repeated: dict[int, int] = {}
         self._float_ops: dict[int, int] = {}
 
+    def wants(self, table: str) -> bool:
+        return self._sink.wants(table)
+
     def clear(self) -> None:
         self._reset()
         self._sink.clear()
@@ -37,12 +40,12 @@ class CheckedSink:
     def add(self, table: str, rows: pa.Table) -> None:
         if not len(rows):
             return
-        for name in _SUMMED.get(table, ()):
+        for name in filter(rows.column_names.__contains__, _SUMMED.get(table, ())):
             values = ints(rows[name])
             if values.min() < 0:
                 raise MalformedError(f"{name} is negative ({values.min()}), so no total could be right")
             can_wrap = int(values.max()) * len(values) >= 2**63
-            self._totals[name] += sum(values.tolist()) if can_wrap else int(values.sum())
+            self._totals[f"{table}.{name}"] += sum(values.tolist()) if can_wrap else int(values.sum())
         if table == "nodes":
             self._note_nodes(rows)
         elif table == "execs":
@@ -69,6 +72,6 @@ class CheckedSink:
 
     def finish(self) -> None:
         repeats = sum(self._float_ops.get(node_id, 0) * (count - 1) for node_id, count in self._repeated.items())
-        for name, total in (self._totals + Counter(float_ops=repeats)).items():
+        for name, total in (self._totals + Counter({"nodes.float_ops": repeats})).items():
             if total >= 2**63:
                 raise MalformedError(f"the total of {name} overflows 64 bits")

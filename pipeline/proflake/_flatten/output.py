@@ -10,6 +10,9 @@ from proflake._schema import TABLES
 
 
 class Sink(Protocol):
+    def wants(self, table: str) -> bool:
+        """False if the table's rows would be thrown away, so that a flattener may skip making them."""
+
     def add(self, table: str, rows: pa.Table) -> None:
         """Take some rows of a table. They need no `run` or `run_id`, and a column that is left out is NULL."""
 
@@ -51,6 +54,9 @@ class MemorySink:
 
     def __init__(self) -> None:
         self._parts: list[tuple[str, pa.Table]] = []
+
+    def wants(self, table: str) -> bool:
+        return True
 
     def add(self, table: str, rows: pa.Table) -> None:
         self._parts.append((table, rows))

@@ -120,8 +120,11 @@ class ParquetSink:
         for file in self._files.values():
             file.abandon()
 
+    def wants(self, table: str) -> bool:
+        return table in self._tables
+
     def add(self, table: str, rows: pa.Table) -> None:
-        if len(rows) and table in self._tables:
+        if len(rows) and self.wants(table):
             if table not in self._files:
                 self._files[table] = _TableFile(os.path.join(self._folder, f"{table}.parquet"), table)
             self._files[table].add(conformed(table, rows, self._run, self._run_id))

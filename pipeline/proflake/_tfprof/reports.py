@@ -36,7 +36,7 @@ def profile(
             warnings.warn(f"run {name!r} has no accelerator stream: accelerator times are too low", stacklevel=6)
         return results, _proto().tree(request).message() if want else None
 
-    results, message = session.consistently(work, name)
+    results, message = session.consistently(work, run)
     for output, content in results:
         _deliver(output, content)
     return message
@@ -55,7 +55,7 @@ def advise(
     if where.kind in ("timeline", "pprof"):
         raise QueryError(f"advice has no {where.kind} output; valid: stdout, none, a file")
     query = "FROM tfprof_advice($run) WHERE list_contains($checkers, checker) ORDER BY checker, position"
-    rows = session.consistently(lambda: session.rows(query, {"run": name, "checkers": list(reports)}), name)
+    rows = session.consistently(lambda: session.rows(query, {"run": name, "checkers": list(reports)}), run)
     for row in rows:
         reports[row["checker"]].append(row["report"])
     if format == "proto":

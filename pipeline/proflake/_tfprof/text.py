@@ -1,6 +1,7 @@
 """tfprof's text tables."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from proflake._query.session import Row
@@ -13,6 +14,7 @@ _TITLES = {"device": "assigned devices", "op_types": "op types", "input_shapes":
 _MAX_TENSOR_CHARACTERS = 10_000
 
 
+@lru_cache(4096)
 def scaled(value: int, unit: str = "count") -> str:
     names = _UNITS[unit]
     if value < 1000:

@@ -68,7 +68,7 @@ def emit_graph(graph: Graph, sink: Sink) -> None:
         consumers, sources = (ints(pc.index_in(edges[end], node_ids)) for end in ("node_id", "source_id"))
         order = np.lexsort((ints(edges["input_index"]), consumers))
         consumers, sources = consumers[order], sources[order]
-    if graph.stacks:
+    if graph.stacks and sink.wants("traces"):
         sink.add("traces", graph.stacks.rows(ints(node_ids)))
 
     name_order = ints(pc.sort_indices(names))

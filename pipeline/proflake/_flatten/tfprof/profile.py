@@ -37,8 +37,9 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         raise MalformedError(f"a node ran in step {min(unlisted)}, which the list of steps lacks; is it truncated?")
     strings = string_table(rest.field("id_to_string").values)
     sink.add("strings", strings.append_column("source_kind", constant("profile", len(strings))))
-    rows, attrs = attr_rows(nodes.field("attrs"))
-    sink.add("attrs", pa.table({"node_id": nodes.field("node_id").take(rows), **attrs}))
+    if sink.wants("attrs"):
+        rows, attrs = attr_rows(nodes.field("attrs"))
+        sink.add("attrs", pa.table({"node_id": nodes.field("node_id").take(rows), **attrs}))
 
     graph = _graph(nodes)
     graph.stacks = decode_stacks(merged(nodes.field("trace")), strings)

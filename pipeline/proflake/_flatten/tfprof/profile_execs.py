@@ -47,8 +47,9 @@ class ExecFlattener:
         sizes = {name: sums(rows, ints(records.field(name)), len(execs)) for name in EXEC_BYTES}
         self._sink.add("execs", pa.table(keys | stored | times | sizes | {"devices": devices}))
 
-        columns = _at(keys, rows) | _fields(records) | {"position": positions(rows)}
-        self._sink.add("memory", pa.table(columns | {"output_memory": as_map(columns["output_memory"])}))
+        if self._sink.wants("memory"):
+            columns = _at(keys, rows) | _fields(records) | {"position": positions(rows)}
+            self._sink.add("memory", pa.table(columns | {"output_memory": as_map(columns["output_memory"])}))
         rows, records = items(execs.field("allocations"))
         if len(records):
             self._sink.add("allocations", pa.table(_at(keys, rows) | _fields(records)))
