@@ -1,7 +1,10 @@
 -- The op view: one row per shown op type, after the root. The rows form a chain, each the only child of the one before.
 CREATE MACRO _tfprof_chain(chosen, o) AS TABLE
+-- This view is the one that people ask of every run, so _tfprof_nodes gets the tables in their form for that.
+WITH nodes AS NOT MATERIALIZED (FROM _swept_nodes),
+execs AS NOT MATERIALIZED (FROM _swept_execs),
 -- Types are sorted by their own values, so these start out as their totals too.
-WITH types AS (
+types AS (
     SELECT
         run,
         op AS name,

@@ -8,6 +8,10 @@ from proflake._lake import layout
 from proflake._query import catalog
 from proflake._schema import TABLES
 
+_SWEPT = ("nodes", "execs")
+"""These also come as `_swept_<table>`, which has the same rows. It reads all runs in half the time, but skips other
+runs' files only for a constant filter on `run`, and not for one that a join or subquery implies."""
+
 
 def read_parquet(table: str, files: str, options: str = "") -> str:
     """A scan of the files that the SQL expression `files` gives, with NULL for columns that an older one lacks."""
@@ -45,18 +49,28 @@ def list_files(table: str) -> str:
 
 def snapshot_view(table: str, file_count: int, rows: int) -> str:
     """A view over the files in the variable `_<table>_files`."""
-    if not file_count:
-        return f"CREATE OR REPLACE VIEW {table} AS {_no_rows(table)}"
     files = f"getvariable('_{table}_files')"
-    if file_count == 1:
-        return f"CREATE OR REPLACE VIEW {table} AS FROM {read_parquet(table, files)}"
+    if file_count <= 1:
+        source = f"FROM {read_parquet(table, files)}" if file_count else _no_rows(table)
+        return f"CREATE OR REPLACE VIEW {table} AS {source};{_swept_alias(table)}"
     # The join turns a filter on `run` into one on `filename`, so that other runs' files are not even opened. That
     # needs `_files` to be the side that is read first, so every table claims to be a thousand times its size.
     scan = read_parquet(table, files, f"explicit_cardinality = {1000 * rows}, ")
-    return f"""
+    view = f"""
         CREATE OR REPLACE VIEW {table} AS
         SELECT t.* FROM {scan} t JOIN _files f ON t.filename = f.filename AND t.run = f.run
-        WHERE f.table_name = '{table}'"""
+        WHERE f.table_name = '{table}';"""
+    if table not in _SWEPT:
+        return view
+    scan = read_parquet(table, files, f"explicit_cardinality = {rows}, ")
+    return f"""{view}
+        SET VARIABLE _{table}_runs = (SELECT list(run ORDER BY run) FROM _files WHERE table_name = '{table}');
+        CREATE OR REPLACE VIEW _swept_{table} AS
+        SELECT * REPLACE (getvariable('_{table}_runs')[file_index::BIGINT + 1] AS run) FROM {scan}"""
+
+
+def _swept_alias(table: str) -> str:
+    return f"\nCREATE OR REPLACE VIEW _swept_{table} AS FROM {table};" * (table in _SWEPT)
 
 
 def standalone_script(root: str) -> str:
@@ -69,6 +83,6 @@ def standalone_script(root: str) -> str:
             # An older lake lacks the newer tables until it is next written to. The empty file gives a schema.
             paths = ", ".join(catalog.literal(root + path) for path in (f"{name}/*.parquet", layout.empty_path("runs")))
             scan = read_parquet(name, f"[{paths}]", "allow_empty = true, ")
-            sql = f"CREATE VIEW {name} AS\nFROM {scan}\nWHERE run_id IN (SELECT run_id FROM runs);"
+            sql = f"CREATE VIEW {name} AS\nFROM {scan}\nWHERE run_id IN (SELECT run_id FROM runs);{_swept_alias(name)}"
         statements.append(sql.replace("CREATE", "CREATE OR REPLACE", 1))
     return "\n\n".join([*statements, "\n".join(catalog.comments(runs_is_table=False))]) + "\n"
