@@ -1,8 +1,10 @@
 """proflake as users install and start it."""
 
 import shutil
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -27,6 +29,22 @@ def test_commands_import_only_what_they_need(tmp_path):
     assert imported_by("--help") & heavy == set()
     assert imported_by("ingest", tmp_path, DATA / "mlp.pb") & heavy == {"pyarrow", "numpy", "google.protobuf"}
     assert imported_by("scope", tmp_path) & heavy <= {"duckdb"}
+
+
+def test_ctrl_c_stops_a_query(tmp_path):
+    started = tmp_path / "started.csv"
+    query = f"COPY (SELECT 1) TO '{started}'; SELECT sum(hash(range)) FROM range({10**12})"
+    words = [sys.executable, "-m", "proflake", "sql", DATA / "mlp.pb", query]
+    # A test that runs in the background inherits a SIGINT that is ignored.
+    with subprocess.Popen(words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        try:
+            while not started.exists() and process.poll() is None:
+                time.sleep(0.05)
+            time.sleep(0.3)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
 
 
 def test_imports_run_one_way():

@@ -23,7 +23,7 @@ FROM (
     SELECT printf('Steps are uneven: the 90th percentile is %.1f times the median.', spread)
     FROM shares WHERE spread > 1.5
     UNION ALL
-    SELECT printf('Copies take %.0f%% of the working time of %s.', 100 * sum(share), device)
+    SELECT printf('Copies, which may overlap, make up %.0f%% of the kernel and copy time of %s.', 100 * sum(share), device)
     FROM copy_stats WHERE run = $run GROUP BY device
     HAVING sum(share) > 0.2 AND sum(total_micros) > 0.02 * (SELECT sum(wall_micros) FROM steps WHERE run = $run)
 ) signs(sign)

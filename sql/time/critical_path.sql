@@ -10,7 +10,11 @@ SELECT
 FROM _node_intervals t
 JOIN nodes n ON n.run = t.run AND n.node_id = t.node_id
 WHERE (chosen_run IS NULL OR t.run = chosen_run) AND t.step = coalesce(chosen_step, t.step) AND t.start_picos IS NOT NULL
-    AND t.occurrences > 0 AND coalesce(t.self_picos, t.picos) = t.picos AND n.op <> 'Dataset';
+    AND t.occurrences > 0 AND coalesce(t.self_picos, t.picos) = t.picos AND n.op <> 'Dataset'
+UNION ALL BY NAME
+SELECT error(format('unknown run ''{}''; valid: {}', chosen_run, _listed(list(r.run ORDER BY r.run)))) AS run
+FROM runs r
+HAVING chosen_run IS NOT NULL AND count(*) FILTER (r.run = chosen_run) = 0;
 
 CREATE MACRO _critical_path(chosen_run, chosen_step) AS TABLE
 WITH RECURSIVE intervals AS MATERIALIZED (
@@ -53,6 +57,9 @@ WITH RECURSIVE intervals AS MATERIALIZED (
     SELECT t.run, t.place, arg_max(s.place, s.finish) AS input_place
     FROM taken t
     JOIN intervals s ON s.run = t.run AND s.step = t.step AND s.place = t.source_place
+    JOIN intervals taker ON taker.run = t.run AND taker.place = t.place
+    -- One op's kernels on several accelerators run side by side.
+    WHERE s.node_id <> taker.node_id OR s.side = 'host' OR s.device = taker.device
     GROUP BY ALL
 ), moments AS (
     SELECT run, step, place, end_picos AS at_picos, false AS is_start FROM intervals WHERE end_picos > start_picos
@@ -87,7 +94,8 @@ SELECT
     row_number() OVER along - 1 AS position,
     c.event_id, c.node_id, n.name, n.true_op AS op, c.side, c.device,
     (c.start_picos - min(c.start_picos) OVER along) / 1e6 AS start_micros,
-    (c.end_picos - c.start_picos) / 1e6 AS micros,
+    -- A launch may go on after its kernel has started. From there on it holds nothing up.
+    (least(c.end_picos, lead(c.start_picos) OVER along) - c.start_picos) / 1e6 AS micros,
     greatest(c.start_picos - lag(c.end_picos) OVER along, 0) / 1e6 AS wait_micros,
     c.waited_for
 FROM (SELECT DISTINCT run, place FROM walk WHERE is_on_path)
@@ -100,4 +108,4 @@ ORDER BY c.run, c.step, position;
 CREATE MACRO critical_path(run := NULL, step := NULL) AS TABLE
 SELECT path.* FROM (SELECT run) CROSS JOIN _critical_path(run::VARCHAR, step::BIGINT) path;
 
-COMMENT ON MACRO TABLE critical_path IS 'The chain of ops and kernels that decided when a step ended: one row per interval on it, for one run and step or, by default, for all. Columns: `run`, `run_id`, `step`, `position` (from 0), `event_id`, `node_id`, `name`, `op`, `side`, `device`, `start_micros` (from the path''s start), `micros` (its length), `wait_micros` (the gap before it) and `waited_for` (`input` if the row before is its last input to finish, `order` if that merely ended last before it).';
+COMMENT ON MACRO TABLE critical_path IS 'The chain of ops and kernels that decided when a step ended: one row per interval on it, for one run and step or, by default, for all. Columns: `run`, `run_id`, `step`, `position` (from 0), `event_id`, `node_id`, `name`, `op`, `side`, `device`, `start_micros` (from the path''s start), `micros` (its length, up to the next one''s start), `wait_micros` (the gap before it) and `waited_for` (`input` if the row before is its last input to finish, `order` if that merely ended last before it).';

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 
 import proflake
@@ -168,6 +169,15 @@ def test_the_critical_path_follows_the_last_input_through_fused_nodes(ask):
         ("slow", 12, 50, 2, "input"),
         ("end", 70, 10, 8, "input"),
     ]
+
+
+def test_the_critical_path_is_no_longer_than_its_step(ask):
+    lengths = "SELECT run, step, sum(micros + coalesce(wait_micros, 0)) AS micros FROM critical_path() GROUP BY ALL"
+    assert ask(f"SELECT bool_and(micros <= wall_micros + 1e-6) FROM ({lengths}) JOIN steps USING (run, step)") == [
+        (True,)
+    ]
+    with pytest.raises(duckdb.Error, match="unknown run"):
+        ask("FROM critical_path('no such run')")
 
 
 def test_the_critical_path_unrolls_a_loop(ask):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
 import proflake
 from proflake._cli import flags
-from proflake._errors import UsageError
+from proflake._errors import LakeError, UsageError
 
 if TYPE_CHECKING:
     from proflake._cli.flags import Commands
@@ -49,6 +50,8 @@ def _tag(text: str) -> tuple[str, str]:
 
 
 def _ingest(args: argparse.Namespace) -> int:
+    if os.path.isfile(args.lake) and not os.path.isfile(args.paths[-1]):
+        raise LakeError(f"{args.lake} is a file: the lake comes first, and then the inputs")
     try:
         outcomes = _outcomes(args)
     except proflake.IngestError as error:

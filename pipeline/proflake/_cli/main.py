@@ -5,7 +5,9 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
@@ -64,6 +66,20 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     return parsed
 
 
+def _let_ctrl_c_stop_queries() -> None:
+    """Python handles a signal only once DuckDB returns, but it tells a file descriptor at once."""
+    readable, writable = os.pipe()
+    os.set_blocking(writable, False)
+    signal.set_wakeup_fd(writable)
+
+    def watch() -> None:
+        while os.read(readable, 1):
+            if interrupt := getattr(sys.modules.get("proflake._query.database"), "interrupt_all", None):
+                interrupt()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def run() -> NoReturn:
     """The `proflake` program. It owns its process, so it can save time in ways that a library must not."""
     if "--spark" not in " ".join(sys.argv):
@@ -75,6 +91,7 @@ def run() -> NoReturn:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False)  # PYTHONUNBUFFERED would cost a system call per row
+    _let_ctrl_c_stop_queries()
     status = main(sys.argv[1:])
     # Freeing every object one by one takes as long as a small query.
     atexit._run_exitfuncs()

@@ -28,6 +28,8 @@ _RUNS = {
                 FROM runs ORDER BY run""",
     "json": "FROM runs ORDER BY run",
 }
+_HELP = """SELECT table_name AS name, comment FROM duckdb_tables() WHERE comment IS NOT NULL
+           UNION SELECT view_name, comment FROM duckdb_views() WHERE comment IS NOT NULL ORDER BY name;"""
 
 
 def add_commands(commands: Commands) -> None:
@@ -51,6 +53,8 @@ def _sql(args: argparse.Namespace) -> None:
     format = args.format or _FORMAT_OF_SUFFIX.get(os.path.splitext(args.output or "")[1].lower(), "table")
     if format == "parquet" and not args.output and sys.stdout.isatty():
         raise UsageError("Parquet is not for a terminal: add --output FILE")
+    if args.query and os.path.exists(args.query) and not os.path.exists(args.source):
+        raise UsageError("the lake or file comes first, and then the query")
     with flags.open_source(args) as lake:
         if args.query is None and sys.stdin.isatty():
             _prompt(lake, format, args.output)
@@ -130,11 +134,16 @@ def _prompt(lake: Lake, format: str, output: str | None) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` history and editing)
 
-    flags.tell("end each query with ';'. SHOW TABLES; lists what there is, and Ctrl-D leaves.")
+    flags.tell("end each query with ';'. `help` lists what there is, and `exit` or Ctrl-D leaves.")
     query = ""
     while True:
         try:
             query += input("     ...> " if query.strip() else "proflake> ") + "\n"
+            word = query.strip("\n .;\\").lower()
+            if word in ("exit", "quit", "q"):
+                return
+            if word in ("help", "tables"):
+                query = _HELP
             if not query.rstrip().endswith(";"):
                 continue
             _answer(lake, query, format, output)

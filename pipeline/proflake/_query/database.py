@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from weakref import WeakSet
 
 import duckdb
 
@@ -12,6 +14,15 @@ from proflake._schema import TABLES
 
 ATTEMPTS = 50
 KEEPS_CHANGING = "the lake keeps changing under the query; try again"
+
+_OPEN: WeakSet["Database"] = WeakSet()
+
+
+def interrupt_all() -> None:
+    """Stop whatever query is running. Safe from another thread."""
+    for database in list(_OPEN):
+        with suppress(duckdb.Error):
+            database.connection.interrupt()
 
 
 class Database:
@@ -28,6 +39,7 @@ class Database:
         self._versions: dict[str, str] = {}
         self._created = {"runs"}
         self._outdated = True
+        _OPEN.add(self)
 
     def refresh(self, run: str | None) -> None:
         """Hold the lake's records as they are now, or one run's alone. Only those that changed are read."""

@@ -100,6 +100,11 @@ def _in_our_words() -> Iterator[None]:
     try:
         yield
     except duckdb.IOException as error:
-        raise LakeError(str(error)) from None
+        raise LakeError(_with_hint(error)) from None
     except duckdb.Error as error:
-        raise QueryError(str(error).removeprefix("Invalid Input Error: ")) from None
+        raise QueryError(_with_hint(error).removeprefix("Invalid Input Error: ")) from None
+
+
+def _with_hint(error: duckdb.Error) -> str:
+    names_our_file = re.search(r"-[0-9a-f]{16}\.parquet", str(error))
+    return str(error) + " (`proflake verify` names the damaged runs)" * bool(names_our_file)

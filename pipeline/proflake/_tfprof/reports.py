@@ -3,7 +3,7 @@
 import io
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from proflake._errors import QueryError
@@ -12,7 +12,7 @@ from proflake._query.session import Row, Session
 from proflake._rows import write_rows
 from proflake._text import printable
 from proflake._tfprof import text
-from proflake._tfprof.options import CHECKERS, VIEWS, Output, completed, output_of
+from proflake._tfprof.options import CHECKERS, METRICS, VIEWS, Output, completed, output_of
 from proflake._tfprof.request import Request
 from proflake._tfprof.runs import chosen_run
 
@@ -30,10 +30,8 @@ def profile(
     def work() -> tuple[list[tuple[Output, _Content]], Any]:
         request = Request(session, view, name, options)
         results = _results(request, output_of(options), format)
-        if view == "code" and not request.record["has_trace"]:
-            warnings.warn(f"run {name!r} has no traces, so its code view is empty: add its op log", stacklevel=6)
-        if request.record["miss_accelerator_stream"]:
-            warnings.warn(f"run {name!r} has no accelerator stream: accelerator times are too low", stacklevel=6)
+        for caveat in _caveats(request):
+            warnings.warn(f"run {name!r} {caveat}", stacklevel=6)
         return results, _proto().tree(request).message() if want else None
 
     results, message = session.consistently(work, run)
@@ -63,6 +61,18 @@ def advise(
     else:
         _deliver(where, _json(rows) if format == "json" else _advice_text(reports))
     return reports
+
+
+def _caveats(request: Request) -> Iterator[str]:
+    """Why a report shows less than the user may expect."""
+    record = request.record
+    if request.view == "code" and not record["has_trace"]:
+        yield "has no traces, so its code view is empty. Only a tfprof profile or op log holds them"
+    if record["miss_accelerator_stream"]:
+        yield "has no accelerator stream: accelerator times are too low"
+    untimed = {word for word, metric in METRICS.items() if metric.unit != "microseconds"}
+    if record["kind"] in ("xspace", "timeline") and untimed.intersection(request.options["select"]):
+        yield "has only times in tfprof's views: ask the SQL views `memory_holders` and `flops` for the rest"
 
 
 def _results(request: Request, output: Output, format: str) -> list[tuple[Output, _Content]]:

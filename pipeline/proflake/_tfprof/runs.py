@@ -11,7 +11,9 @@ def chosen_run(session: Session, run: str | None) -> str:
     query = "SELECT count(*) AS runs, min(run) AS first, _listed(list(run ORDER BY run)) AS names FROM runs"
     (found,) = session.consistently(lambda: session.rows(query))
     if run is not None:
-        raise QueryError(f"unknown run {run!r}; valid: {found['names']}")
+        closest = "SELECT run FROM runs ORDER BY jaro_winkler_similarity(run, ?) DESC, run LIMIT 1"
+        hint = f" (did you mean {session.rows(closest, [run])[0]['run']!r}?)" if found["runs"] > 5 else ""
+        raise QueryError(f"unknown run {run!r}{hint}; valid: {found['names']}")
     if found["runs"] != 1:
         raise QueryError(f"choose a run with --run; valid: {found['names']}" if found["runs"] else "the lake is empty")
     return str(found["first"])
