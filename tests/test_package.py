@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -40,9 +41,14 @@ def test_ctrl_c_stops_a_query(tmp_path):
         try:
             while not started.exists() and process.poll() is None:
                 time.sleep(0.05)
-            time.sleep(0.3)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
+            # One that comes between two statements finds nothing to interrupt.
+            for _ in range(3):
+                time.sleep(0.3)
+                process.send_signal(signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(10)
+                    break
+            assert process.returncode == 130
         finally:
             process.kill()
 

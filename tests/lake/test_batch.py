@@ -15,6 +15,8 @@ from servers import wait_until
 import proflake
 from builders import DATA
 from proflake._ingest import progress, workers
+from proflake._lake import layout
+from proflake._lake.storage import open_store
 
 
 @pytest.fixture
@@ -99,19 +101,62 @@ def test_a_script_needs_no_main_guard(logs):
     assert (done.stdout, done.stderr) == ("3\n", "")
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def ingest_until(is_ready, how, prelude=""):
+    """Signal the command at a chosen moment. Gives its standard error, which ends only when its workers have."""
+    program = f"""if True:
+        import signal
+        from proflake._ingest import workers
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it ignored
+        workers._PROGRAM = {prelude!r} + workers._PROGRAM
+        import proflake.__main__
+    """
+    command = [sys.executable, "-c", program, "ingest", "lake", "logs", "--jobs", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        try:
+            wait_until(is_ready, "the moment to stop")
+            job.send_signal(how)
+            return job.communicate(timeout=60)[1]
+        finally:
+            job.kill()
+
+
+LAST_WORDS = {signal.SIGINT: "proflake: interrupted\n", signal.SIGKILL: ""}
+
+
+@pytest.mark.parametrize("how", LAST_WORDS)
 def test_workers_stop_with_their_parent_and_a_rerun_finishes(logs, how):
     for n in range(30):
         shutil.copy(logs / "old.pb", logs / f"{n}.pb")
-    command = [sys.executable, "-m", "proflake", "ingest", "lake", "logs", "--jobs", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
-        wait_until(lambda: len(os.listdir("lake/runs")) > 1, "a first run")
-        job.send_signal(how)
-        # The workers share this pipe, so it ends only when they have.
-        assert job.stderr.read() == ("proflake: interrupted\n" if how == signal.SIGINT else "")
+    # While its name is locked one run cannot land, so the signal never comes too late.
+    with open_store("lake").lock(layout.name_key("logs/rival.pb")):
+        assert ingest_until(lambda: len(os.listdir("lake/runs")) > 1, how) == LAST_WORDS[how]
     assert 0 < len(held("lake")) < 33
     put("lake", "logs", None, jobs=1)
     assert len(held("lake")) == 33
+
+
+@pytest.mark.parametrize("how", LAST_WORDS)
+@pytest.mark.parametrize(("stall", "grace"), [(0, 100), (100, 0.5)], ids=["and goes on", "and is stuck"])
+def test_a_worker_ends_though_it_loses_the_signal_to_stop(logs, how, stall, grace):
+    prelude = f"""
+import os, sys, time
+from proflake._ingest import workers
+workers._GRACE_SECONDS = {grace}
+
+class Deaf:
+    def __del__(self):  # Python drops an exception that is raised here
+        os.mkdir("waiting")
+        for _ in range(10_000):
+            time.sleep(0.01)
+
+def at_first_open(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("new.pb") and not os.path.exists("waiting"):
+        Deaf()
+        time.sleep({stall})
+
+sys.addaudithook(at_first_open)
+"""
+    assert ingest_until(lambda: os.path.exists("waiting"), how, prelude) == LAST_WORDS[how]
 
 
 def test_a_file_system_that_takes_no_more_gives_one_clear_line(logs):
