@@ -65,11 +65,6 @@ CREATE MACRO _orders() AS [
     'name', 'bytes', 'peak_bytes', 'residual_bytes', 'output_bytes', 'micros', 'accelerator_micros', 'cpu_micros',
     'params', 'float_ops', 'occurrence'];
 
-CREATE MACRO _listed(items) AS
-    CASE WHEN coalesce(len(items), 0) = 0 THEN 'none'
-         WHEN len(items) <= 30 THEN array_to_string(items, ', ')
-         ELSE format('{}, ... {} ({} in all)', array_to_string(items[:20], ', '), items[-1], len(items)) END;
-
 -- The runs that the options are about.
 CREATE MACRO _tfprof_runs(chosen, o) AS TABLE
 SELECT run, run_id
@@ -79,9 +74,7 @@ WHERE (chosen IS NULL OR run = chosen) AND (o['step'] < 0 OR list_contains(steps
 -- No rows, or an error. A check on the data's rows would not fire when there are none, so a view adds this to them.
 CREATE MACRO _tfprof_guard(chosen, o) AS TABLE
 WITH facts AS (
-    SELECT list(run ORDER BY run) AS names, any_value(steps) FILTER (run = chosen) AS steps
-    FROM runs
-    WHERE chosen IS NOT NULL
+    SELECT any_value(steps) AS steps FROM runs WHERE run = chosen
 ),
 problems AS (
     SELECT
@@ -94,9 +87,8 @@ problems AS (
                 bad_regexes[1])
             WHEN o['order_by'] <> '' AND NOT list_contains(_orders(), o['order_by']) THEN format(
                 'unknown order_by ''{}''; valid: {}', o['order_by'], _listed(_orders()))
-            WHEN chosen IS NOT NULL AND steps IS NULL THEN format(
-                'unknown run ''{}''; valid: {}', chosen, _listed(names))
-            WHEN chosen IS NOT NULL AND o['step'] >= 0 AND NOT list_contains(steps, o['step']) THEN format(
+            WHEN NOT _known_run(chosen) THEN 'unknown run'
+            WHEN o['step'] >= 0 AND NOT list_contains(steps, o['step']) THEN format(
                 'run ''{}'' has no step {}; valid: -1 for the average, and its steps: {}', chosen, o['step'], _listed(steps))
         END AS problem
     FROM facts
