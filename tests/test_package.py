@@ -32,10 +32,11 @@ def test_commands_import_only_what_they_need(tmp_path):
     assert imported_by("scope", tmp_path) & heavy <= {"duckdb"}
 
 
-def test_ctrl_c_stops_a_query(tmp_path):
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_ctrl_c_stops_a_query(tmp_path, format):
     started = tmp_path / "started.csv"
     query = f"COPY (SELECT 1) TO '{started}'; SELECT sum(hash(range)) FROM range({10**12})"
-    words = [sys.executable, "-m", "proflake", "sql", DATA / "mlp.pb", query]
+    words = [sys.executable, "-m", "proflake", "sql", DATA / "mlp.pb", query, "--format", format]
     # A test that runs in the background inherits a SIGINT that is ignored.
     with subprocess.Popen(words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         try:

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import tempfile
-import weakref
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from proflake._errors import UsageError
-from proflake._lake import layout
-from proflake._lake.snapshot import LakeReader
 from proflake._query.session import Parameters, Session
 from proflake._query.tables import standalone_script
 from proflake._read.plan import InputOptions, Path
-from proflake._schema import TABLES
+from proflake._sources import open_session
 
 if TYPE_CHECKING:
     import duckdb
@@ -26,29 +20,8 @@ if TYPE_CHECKING:
 class Lake:
     """A lake, or some inputs, ready for queries. Get one from `proflake.open`."""
 
-    def __init__(self, source: Path | None, options: InputOptions, tables: Collection[str] = TABLES) -> None:
-        path = None if source is None else os.fspath(source)
-        self._scratch: Callable[[], object] | None = None
-        if path is None and options == InputOptions():
-            raise UsageError("give a lake, a file or a folder to open")
-        if path is None or not layout.is_lake(path):
-            path = self._read_inputs([path] if path else [], options, tables)
-        elif options != InputOptions():
-            raise UsageError(f"{path} is a lake: an op log, checkpoint or kind applies when a run is ingested")
-        self._session = Session(LakeReader(path))
-
-    def _read_inputs(self, paths: list[str], options: InputOptions, tables: Collection[str]) -> str:
-        from proflake._ingest.transient import fill_scratch_lake
-
-        # Relations may outlive this object, and need the files, so only `close` or the process's end removes them.
-        folder = tempfile.mkdtemp(prefix="proflake-")
-        self._scratch = weakref.finalize(Lake, shutil.rmtree, folder, ignore_errors=True)
-        try:
-            fill_scratch_lake(lake := os.path.join(folder, "lake"), paths, options, tables)
-        except BaseException:
-            self._scratch()
-            raise
-        return lake
+    def __init__(self, _session: Session) -> None:
+        self._session = _session
 
     def sql(self, query: str, params: Parameters = None) -> duckdb.DuckDBPyRelation:
         """Run SQL on the runs that are there now. The result has `.df()`, `.fetchall()`, `.arrow()` and so on."""
@@ -89,14 +62,12 @@ class Lake:
 
     def export_sql(self) -> str:
         """A script that creates every table, view and macro in any DuckDB client."""
-        if self._scratch:
+        if self._session.is_scratch:
             raise UsageError("only a lake has SQL to export: ingest the files first")
         return standalone_script(self._session.reader.duckdb_root())
 
     def close(self) -> None:
         self._session.close()
-        if self._scratch:
-            self._scratch()
 
     def __enter__(self) -> Self:
         return self
@@ -115,4 +86,4 @@ def open(
     run_meta_path: Path | Iterable[Path] | None = None,
 ) -> Lake:
     """Open a lake, or read any input that `ingest` takes on the fly."""
-    return Lake(source, InputOptions.of(op_log, checkpoint_path, kind, graph_path, run_meta_path))
+    return Lake(open_session(source, InputOptions.of(op_log, checkpoint_path, kind, graph_path, run_meta_path)))

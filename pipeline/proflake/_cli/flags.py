@@ -14,6 +14,7 @@ from proflake._text import printable
 
 if TYPE_CHECKING:
     from proflake._api import Lake
+    from proflake._query.session import Session
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
@@ -57,9 +58,15 @@ def add_format(parser: argparse.ArgumentParser, *formats: str) -> None:
     parser.add_argument("--format", choices=formats, default=formats[0], help=f"default: {formats[0]}")
 
 
-def open_source(args: argparse.Namespace, tables: Collection[str] | None = None) -> Lake:
-    """Open what `add_source` asked for. Of a file, only `tables` are kept, if they are given."""
+def open_source(args: argparse.Namespace) -> Lake:
     from proflake._api import Lake
+
+    return Lake(open_session(args))
+
+
+def open_session(args: argparse.Namespace, wanted: Collection[str] | None = None) -> Session:
+    """Open what `add_source` asked for. Of a file, only the tables and trees that are `wanted` are kept."""
+    from proflake import _sources
     from proflake._read.plan import InputOptions
 
     output = (getattr(args, "output", None) or "").removeprefix("file:outfile=")
@@ -68,7 +75,7 @@ def open_source(args: argparse.Namespace, tables: Collection[str] | None = None)
             raise UsageError(f"{output} is the input: choose another --output")
     graph, run_metas = getattr(args, "graph_path", None), getattr(args, "run_meta_path", None)
     options = InputOptions.of(args.op_log, args.checkpoint_path, args.kind, graph, run_metas)
-    return Lake(args.source, options) if tables is None else Lake(args.source, options, tables)
+    return _sources.open_session(args.source, options, wanted)
 
 
 @contextmanager

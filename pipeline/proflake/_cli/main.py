@@ -67,7 +67,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def _let_ctrl_c_stop_queries() -> None:
-    """Python handles a signal only once DuckDB returns, but it tells a file descriptor at once."""
+    """In some calls DuckDB does not let Python handle a signal, but Python tells a file descriptor at once."""
     readable, writable = os.pipe()
     os.set_blocking(writable, False)
     signal.set_wakeup_fd(writable)

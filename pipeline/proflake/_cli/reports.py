@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from proflake._cli import flags
@@ -11,8 +12,8 @@ from proflake._errors import UsageError
 from proflake._tfprof.options import DEFAULTS, METRICS, SELECTS
 
 if TYPE_CHECKING:
-    from proflake._api import Lake
     from proflake._cli.flags import Commands
+    from proflake._query.session import Session
 
 _VIEWS = {
     "scope": ("tfprof's totals by name scope", "--max_depth=3 --order_by=micros"),
@@ -94,18 +95,19 @@ def _view(args: argparse.Namespace) -> None:
     from proflake._tfprof.reports import profile
 
     options = {name: getattr(args, name) for name in DEFAULTS}
-    with _open(args, None if args.output.startswith(("timeline:", "pprof:")) else _CORE_TABLES) as lake:
-        profile(lake._session, args.view, options, args.run, args.format)
+    wanted = None if args.output.startswith(("timeline:", "pprof:")) else (*_CORE_TABLES, f"{args.view} tree")
+    with closing(_open(args, wanted)) as session:
+        profile(session, args.view, options, args.run, args.format)
 
 
 def _advise(args: argparse.Namespace) -> None:
     from proflake._tfprof.reports import advise
 
-    with _open(args, (*_CORE_TABLES, "attrs")) as lake:
-        advise(lake._session, None, args.run, args.dump_to_file or args.output, args.format)
+    with closing(_open(args, (*_CORE_TABLES, "attrs", "code tree"))) as session:
+        advise(session, None, args.run, args.dump_to_file or args.output, args.format)
 
 
-def _open(args: argparse.Namespace, tables: tuple[str, ...] | None) -> Lake:
+def _open(args: argparse.Namespace, wanted: tuple[str, ...] | None) -> Session:
     if sum(map(bool, (args.source, args.profile_path, args.graph_path or args.run_meta_path))) > 1:
         raise UsageError("give only one of SOURCE, --profile_path, or --graph_path with --run_meta_path")
     args.source = args.source or args.profile_path
@@ -115,4 +117,4 @@ def _open(args: argparse.Namespace, tables: tuple[str, ...] | None) -> Lake:
         args.source, args.op_log = args.op_log, None
     if args.format == "proto" and args.output == "stdout" and sys.stdout.isatty():
         raise UsageError("a proto is not for a terminal: add --output FILE")
-    return flags.open_source(args, tables)
+    return flags.open_session(args, wanted)

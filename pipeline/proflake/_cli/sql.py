@@ -6,8 +6,7 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import proflake
@@ -17,8 +16,8 @@ from proflake._errors import ProflakeError, UsageError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-    from proflake._api import Lake
     from proflake._cli.flags import Commands
+    from proflake._query.session import Session
 
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet"}
 _RUNS = {
@@ -55,18 +54,18 @@ def _sql(args: argparse.Namespace) -> None:
         raise UsageError("Parquet is not for a terminal: add --output FILE")
     if args.query and os.path.exists(args.query) and not os.path.exists(args.source):
         raise UsageError("the lake or file comes first, and then the query")
-    with flags.open_source(args) as lake:
+    with closing(flags.open_session(args)) as session:
         if args.query is None and sys.stdin.isatty():
-            _prompt(lake, format, args.output)
+            _prompt(session, format, args.output)
         elif (query := args.query or sys.stdin.read()).strip():
-            _answer(lake, query, format, args.output)
+            _answer(session, query, format, args.output)
         else:
             raise UsageError("no query was given")
 
 
 def _runs(args: argparse.Namespace) -> None:
-    with flags.open_source(args, tables=()) as lake:
-        _answer(lake, _RUNS[args.format], args.format, None)
+    with closing(flags.open_session(args, wanted=())) as session:
+        _answer(session, _RUNS[args.format], args.format, None)
 
 
 def _export(args: argparse.Namespace) -> None:
@@ -74,7 +73,7 @@ def _export(args: argparse.Namespace) -> None:
         sys.stdout.write(lake.export_sql())
 
 
-def _answer(lake: Lake, query: str, format: str, output: str | None) -> None:
+def _answer(session: Session, query: str, format: str, output: str | None) -> None:
     """The answer goes to a file first, so that a query that fails or starts again prints no part of it."""
     import shutil
     import tempfile
@@ -83,46 +82,40 @@ def _answer(lake: Lake, query: str, format: str, output: str | None) -> None:
 
     if output:
         with replacing(output) as draft:
-            lake._session.consistently(lambda: _write(lake.sql(query), format, draft))
+            session.consistently(lambda: _write(session, query, format, draft))
     elif format == "table" or sys.stdout.isatty():
         from proflake._rows import write_rows
 
-        if answer := lake._session.consistently(lambda: _fetched(lake.sql(query))):
+        if answer := session.consistently(lambda: _fetched(session, query)):
             write_rows(format, *answer, sys.stdout)
     else:
         with tempfile.TemporaryDirectory(prefix="proflake-") as folder:
             draft = os.path.join(folder, "answer")
-            lake._session.consistently(lambda: _write(lake.sql(query), format, draft))
+            session.consistently(lambda: _write(session, query, format, draft))
             with suppress(FileNotFoundError), open(draft, "rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _fetched(relation: DuckDBPyRelation | None) -> tuple[list[str], list[Any]] | None:
-    return None if relation is None else (relation.columns, list(_rows(relation)))
+def _fetched(session: Session, query: str) -> tuple[list[str], list[Any]] | None:
+    answer = session.answer(query)
+    return answer and (answer[0], list(answer[1]))
 
 
-def _rows(relation: DuckDBPyRelation) -> Iterator[Any]:
-    # Python's form of a time with a zone needs a package that we do not.
-    return iter(_recast(relation, "TIMESTAMP WITH TIME ZONE", "VARCHAR").iter_rows())
-
-
-def _write(relation: DuckDBPyRelation | None, format: str, path: str) -> None:
+def _write(session: Session, query: str, format: str, path: str) -> None:
     from proflake._rows import write_rows
 
-    if relation is None:
-        return
     if format == "parquet":
-        # A sum is a HUGEINT, which Parquet would hold as a float.
-        _recast(relation, "HUGEINT", "BIGINT").write_parquet(path, compression="zstd", use_tmp_file=False)
-    else:
+        if (relation := session.relation(query)) is not None:
+            _with_whole_sums(relation).write_parquet(path, compression="zstd", use_tmp_file=False)
+    elif answer := session.answer(query):
         with open(path, "w", encoding="utf-8", newline="") as file:
-            write_rows(format, relation.columns, _rows(relation), file)
+            write_rows(format, *answer, file)
 
 
-def _recast(relation: DuckDBPyRelation, old: str, new: str) -> DuckDBPyRelation:
-    """Change a type wherever it occurs, also within lists and structs."""
+def _with_whole_sums(relation: DuckDBPyRelation) -> DuckDBPyRelation:
+    """A sum is a HUGEINT, which Parquet would hold as a float. Make it a BIGINT, also within lists and structs."""
     kinds = [str(kind) for kind in relation.types]
-    casts = [f"::{changed}" * (changed != kind) for kind in kinds for changed in [re.sub(rf"\b{old}\b", new, kind)]]
+    casts = [f"::{new}" * (new != kind) for kind in kinds for new in [re.sub(r"\bHUGEINT\b", "BIGINT", kind)]]
     if not any(casts):
         return relation
     quoted = ['"' + name.replace('"', '""') + '"' for name in relation.columns]
@@ -130,7 +123,7 @@ def _recast(relation: DuckDBPyRelation, old: str, new: str) -> DuckDBPyRelation:
     return relation.project(", ".join(columns))
 
 
-def _prompt(lake: Lake, format: str, output: str | None) -> None:
+def _prompt(session: Session, format: str, output: str | None) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` history and editing)
 
@@ -146,7 +139,7 @@ def _prompt(lake: Lake, format: str, output: str | None) -> None:
                 query = _HELP
             if not query.rstrip().endswith(";"):
                 continue
-            _answer(lake, query, format, output)
+            _answer(session, query, format, output)
         except EOFError:
             print(file=sys.stderr)
             return

@@ -30,8 +30,8 @@ class CheckedSink:
         self._repeated: dict[int, int] = {}
         self._float_ops: dict[int, int] = {}
 
-    def wants(self, table: str) -> bool:
-        return self._sink.wants(table)
+    def wants(self, part: str) -> bool:
+        return self._sink.wants(part)
 
     def clear(self) -> None:
         self._reset()

@@ -8,10 +8,13 @@ import pyarrow as pa
 from proflake._read.arrays import constant
 from proflake._schema import TABLES
 
+EVERYTHING = (*TABLES, "graph tree", "code tree")
+"""What a sink can want: the tables, and those trees of `trees` that only one view walks."""
+
 
 class Sink(Protocol):
-    def wants(self, table: str) -> bool:
-        """False if the table's rows would be thrown away, so that a flattener may skip making them."""
+    def wants(self, part: str) -> bool:
+        """False if that part of `EVERYTHING` would be thrown away, so that a flattener may skip making it."""
 
     def add(self, table: str, rows: pa.Table) -> None:
         """Take some rows of a table. They need no `run` or `run_id`, and a column that is left out is NULL."""
@@ -55,7 +58,7 @@ class MemorySink:
     def __init__(self) -> None:
         self._parts: list[tuple[str, pa.Table]] = []
 
-    def wants(self, table: str) -> bool:
+    def wants(self, part: str) -> bool:
         return True
 
     def add(self, table: str, rows: pa.Table) -> None:

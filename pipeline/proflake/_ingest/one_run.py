@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from proflake._errors import InputError, LakeError, ProflakeError, unexpected
 from proflake._flatten import flatten
-from proflake._flatten.output import Facts
+from proflake._flatten.output import EVERYTHING, Facts
 from proflake._ingest import rules
 from proflake._ingest.outcome import Outcome
 from proflake._ingest.rules import Job, Write
@@ -16,7 +16,6 @@ from proflake._lake.commit import commit
 from proflake._lake.parquet import ParquetSink
 from proflake._lake.storage import LostRaceError, Store, UnansweredError, explained
 from proflake._read.plan import RunPlan
-from proflake._schema import TABLES
 from proflake._version import VERSION
 
 _ATTEMPTS = 3
@@ -87,10 +86,10 @@ def failure(job: Job, error: Exception) -> Outcome:
 
 
 def stage(
-    plan: RunPlan, run_id: str, folder: str, tables: Collection[str] = TABLES
+    plan: RunPlan, run_id: str, folder: str, wanted: Collection[str] = EVERYTHING
 ) -> tuple[dict[str, Any], list[str]]:
     """Write the run's tables into a folder. Gives its row of `runs`, and the warnings for the user."""
-    with ParquetSink(folder, plan.name, run_id, tables) as sink:
+    with ParquetSink(folder, plan.name, run_id, wanted) as sink:
         facts = flatten(plan, sink)
         files = sink.finish()
     return row_of(plan, run_id, facts) | {"files": files}, facts.warnings

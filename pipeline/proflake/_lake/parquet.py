@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from proflake._flatten.output import conformed
+from proflake._flatten.output import EVERYTHING, conformed
 from proflake._lake.layout import table_path
 from proflake._read.arrays import ints
 from proflake._schema import TABLES
@@ -107,10 +107,10 @@ def _write(writer: pq.ParquetWriter, rows: pa.Table, sorted_by: str | None) -> N
 
 
 class ParquetSink:
-    """Writes `<folder>/<table>.parquet` for each of `tables` that gets rows."""
+    """Writes `<folder>/<table>.parquet` for each table that is `wanted` and gets rows."""
 
-    def __init__(self, folder: str, run: str, run_id: str, tables: Collection[str] = TABLES) -> None:
-        self._folder, self._run, self._run_id, self._tables = folder, run, run_id, tables
+    def __init__(self, folder: str, run: str, run_id: str, wanted: Collection[str] = EVERYTHING) -> None:
+        self._folder, self._run, self._run_id, self._wanted = folder, run, run_id, wanted
         self._files: dict[str, _TableFile] = {}
 
     def __enter__(self) -> Self:
@@ -120,8 +120,8 @@ class ParquetSink:
         for file in self._files.values():
             file.abandon()
 
-    def wants(self, table: str) -> bool:
-        return table in self._tables
+    def wants(self, part: str) -> bool:
+        return part in self._wanted
 
     def add(self, table: str, rows: pa.Table) -> None:
         if len(rows) and self.wants(table):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 
 import duckdb
@@ -20,8 +21,11 @@ _ASKS_ABOUT_CATALOG = re.compile(r"\b(show|describe|pragma\w*|information_schema
 
 
 class Session:
-    def __init__(self, reader: LakeReader) -> None:
+    def __init__(self, reader: LakeReader, remove_lake: Callable[[], object] | None = None) -> None:
+        """`remove_lake` marks a scratch lake, which goes when the session is closed."""
         self.reader = reader
+        self.is_scratch = remove_lake is not None
+        self._remove_lake = remove_lake
         self._databases: dict[int | None, Database] = {}
         self._held: list[tuple[str | None, Database]] = []
         self._closed = False
@@ -30,12 +34,27 @@ class Session:
         self._closed = True
         for database in self._databases.values():
             database.connection.close()
+        if self._remove_lake:
+            self._remove_lake()
 
     def relation(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
         """A user's query, which may not have run yet."""
         if self._held:
-            return _relation(self._held[-1][1], query, parameters)
+            database = self._held[-1][1]
+            return _with_definitions(database, query, lambda: database.connection.sql(query, params=parameters))
         return self._repeating(lambda: self.relation(query, parameters), None)
+
+    def answer(self, query: str) -> tuple[list[str], Iterator[Any]] | None:
+        """The column names and rows of a user's query, if it gives any. Read them inside the same `consistently`."""
+        database = self._held[-1][1]
+        statements = database.connection.extract_statements(query)
+        if not statements or statements[-1].type != duckdb.StatementType.SELECT:
+            relation = self.relation(query)
+            return None if relation is None else (relation.columns, iter(relation.iter_rows()))
+        # A relation is planned twice, which for a small lake is most of the time.
+        result = _with_definitions(database, query, lambda: database.connection.execute(query))
+        batches = iter(lambda: result.fetchmany(2048), [])
+        return [column[0] for column in result.description], chain.from_iterable(batches)
 
     def rows(self, query: str, parameters: Parameters = None) -> list[Row]:
         """The answer to a query of our own. Several that must agree go inside one `consistently`."""
@@ -80,18 +99,19 @@ class Session:
         return self._databases[slot]
 
 
-def _relation(database: Database, query: str, parameters: Parameters) -> duckdb.DuckDBPyRelation:
+def _with_definitions(database: Database, query: str, ask: Callable[[], _T]) -> _T:
+    """Create what a user's query may name, and then ask it."""
     if _ASKS_ABOUT_CATALOG.search(query):
         database.create_everything()
     database.create(catalog.mentioned_in(query))
     try:
-        return database.connection.sql(query, params=parameters)
+        return ask()
     except duckdb.CatalogException:
         if database.has_everything or len(database.connection.extract_statements(query)) > 1:
             raise
     # DuckDB can suggest only the names that it knows.
     database.create_everything()
-    return database.connection.sql(query, params=parameters)
+    return ask()
 
 
 @contextmanager
@@ -103,6 +123,11 @@ def _in_our_words() -> Iterator[None]:
         raise LakeError(_with_hint(error)) from None
     except duckdb.Error as error:
         raise QueryError(_with_hint(error).removeprefix("Invalid Input Error: ")) from None
+    except RuntimeError as error:
+        # Where DuckDB notices Ctrl-C by itself, it raises this in place of Python's exception.
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _with_hint(error: duckdb.Error) -> str:

@@ -72,8 +72,11 @@ def emit_graph(graph: Graph, sink: Sink) -> None:
         sink.add("traces", graph.stacks.rows(ints(node_ids)))
 
     name_order = ints(pc.sort_indices(names))
-    trees = {"scope": scope_tree(listed), "graph": graph_tree(names, name_order, consumers, sources)}
-    if graph.stacks and graph.has_trace and (code := code_tree(listed, name_order, ints(node_ids), graph.stacks)):
+    trees = {"scope": scope_tree(listed)}
+    if sink.wants("graph tree"):
+        trees["graph"] = graph_tree(names, name_order, consumers, sources)
+    stacks = graph.stacks if graph.has_trace and sink.wants("code tree") else None
+    if stacks and (code := code_tree(listed, name_order, ints(node_ids), stacks)):
         trees["code"] = code
     for view, tree in trees.items():
         sink.add("trees", tree.rows)

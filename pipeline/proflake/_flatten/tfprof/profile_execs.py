@@ -64,21 +64,21 @@ class ExecFlattener:
         if (ints(pairs.value_lengths()) != 2).any():
             raise MalformedError("an execution time is not a pair of start and duration")
         starts, durations = ints(pairs.flatten()).reshape(-1, 2).T
-        order = np.argsort(starts)
-        starts, durations, device_of_event = starts[order], durations[order], device_of_event[order]
-        rows = exec_of_device[device_of_event]
-        columns = {
-            "event_id": np.arange(self._event_count, self._event_count + count),
-            **_at(keys, rows),
-            **_device_and_lane(devices, device_of_event),
-            "side": constant(side, count),
-            "category": constant(category, count),
-            "is_derived": np.zeros(count, bool),
-            **self.clock.picos(starts, durations),
-        }
+        columns: dict[str, pa.Array] = self.clock.picos(starts, durations)
+        if self._sink.wants("events"):
+            order = np.argsort(starts)
+            columns = {
+                "event_id": np.arange(self._event_count, self._event_count + count),
+                **_at(columns, order),
+                **_at(keys, exec_of_device[device_of_event[order]]),
+                **_device_and_lane(devices, device_of_event[order]),
+                "side": constant(side, count),
+                "category": constant(category, count),
+                "is_derived": np.zeros(count, bool),
+            }
         self._event_count += count
-        self._sink.add("events", pa.table(columns))
-        return sums(rows, durations, len(by_device))
+        self._sink.add("events", pa.table(columns))  # wanted or not, they show that the run has timings
+        return sums(exec_of_device[device_of_event], durations, len(by_device))
 
 
 def _device_and_lane(names: pa.Array, chosen: Ints) -> dict[str, pa.Array]:
