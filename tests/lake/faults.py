@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pyarrow.parquet as pq
@@ -15,6 +16,8 @@ import pytest
 CHANGES = [(os, name) for name in ("mkdir", "rename", "link", "remove", "rmdir")] + [(fcntl, "flock")]
 WRITES = [(os, "fsync"), (pq.ParquetWriter, "write_table")]
 """These can fail, but change nothing that another process would notice."""
+
+PATIENCE_SECONDS = 120
 
 # Forked from a server that has done the imports, so that a process to kill takes milliseconds.
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -26,12 +29,13 @@ PROCESSES.set_forkserver_preload(
 @contextmanager
 def before_each_step(lake, hook, calls=CHANGES):
     """Call `hook(name, arguments)` before each step, except those that the hook itself takes."""
-    with pytest.MonkeyPatch.context() as patch:
+    # Hooks make requests, which need the event loop's own few threads: as many hooks at once would leave it none.
+    with ThreadPoolExecutor(100) as threads, pytest.MonkeyPatch.context() as patch:
         if lake.startswith("s3://"):
 
             async def request(send, name, arguments):
                 if not name.startswith(("Get", "Head", "List")):
-                    await asyncio.to_thread(hook, name, arguments)
+                    await asyncio.wrap_future(threads.submit(hook, name, arguments))
                 return await send()
 
             intercept_s3(patch, request)
@@ -80,11 +84,23 @@ class AtStep:
             self._act()
 
 
-def start(function, *arguments):
-    """Call a function in another process, with this one's environment."""
-    process = PROCESSES.Process(target=_child, args=(dict(os.environ), function, arguments))
-    process.start()
-    return process
+def in_processes(function, calls):
+    """Make each call in a process of its own, all at once and with this one's environment. Gives the exit codes."""
+    processes = []
+    try:
+        for arguments in calls:
+            process = PROCESSES.Process(target=_child, args=(dict(os.environ), function, arguments))
+            process.start()
+            processes.append(process)
+        for process in processes:
+            process.join(PATIENCE_SECONDS)
+            assert process.exitcode is not None, f"{function.__name__} hangs"
+        return [process.exitcode for process in processes]
+    finally:
+        # Python would wait for them at exit, however the test ended.
+        for process in processes:
+            if process.is_alive():
+                process.kill()
 
 
 def _child(environment, function, arguments):
@@ -95,10 +111,9 @@ def _child(environment, function, arguments):
 
 def killed_at(number, lake, work):
     """Do some work in a process that gets SIGKILL before that step. False if the work has fewer steps."""
-    process = start(_die_at, number, lake, work)
-    process.join()
-    assert process.exitcode in (0, -signal.SIGKILL)
-    return process.exitcode != 0
+    (code,) = in_processes(_die_at, [(number, lake, work)])
+    assert code in (0, -signal.SIGKILL)
+    return code != 0
 
 
 def _die_at(number, lake, work):

@@ -1,7 +1,9 @@
 """Real servers for tests, on loopback."""
 
+import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -18,8 +20,16 @@ KEY, SECRET, BUCKET = "test-key", "test-secret", "lakes"
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)]
+    """Below those that the system hands out: any connection could take one of those before a server has bound it."""
+    candidates = random.SystemRandom().sample(range(20_000, 32_768), 1000)
+    return list(itertools.islice(filter(_is_free, candidates), count))
+
+
+def _is_free(port):
+    with socket.socket() as probe, suppress(OSError):
+        probe.bind((LOOPBACK, port))
+        return True
+    return False
 
 
 def wait_until(is_ready, what, seconds=180):
@@ -44,7 +54,8 @@ def running(command, log, env=None):
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        if process.wait() != -signal.SIGKILL:
+            print(f"{command[0]} ended by itself:\n{log.read_text(errors='replace')[-5000:]}", file=sys.stderr)
 
 
 def program(name):
@@ -76,7 +87,7 @@ def seaweedfs(folder):
     with ExitStack() as stack:
         stack.callback(_remove_sockets, ports.values())
         stack.enter_context(running(command, folder / "log"))
-        wait_until(lambda: socket.create_connection((LOOPBACK, ports["s3.port"])).close() or True, "SeaweedFS")
+        wait_until(lambda: socket.create_connection((LOOPBACK, ports["s3.port"]), 10).close() or True, "SeaweedFS")
         yield {
             "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{ports['s3.port']}",
             "AWS_ENDPOINT_URL_S3": f"http://{LOOPBACK}:{ports['s3.port']}",
@@ -136,7 +147,7 @@ def spark_cluster(folder):
 
     def live_workers():
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{LOOPBACK}:{ui_ports[0]}/json/") as answer:
+        with direct.open(f"http://{LOOPBACK}:{ui_ports[0]}/json/", timeout=10) as answer:
             return json.load(answer)["aliveworkers"]
 
     with ExitStack() as stack:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 import faults
 from lakes import COUNTS, held, leftovers, put, versions
+from servers import wait_until
 
 import proflake
 
@@ -15,15 +16,12 @@ WRITERS = 8
 def race(lake, writes):
     """Start `put` with each set of arguments at the same moment, and give the statuses."""
     barrier, statuses = faults.PROCESSES.Barrier(len(writes)), faults.PROCESSES.SimpleQueue()
-    processes = [faults.start(write, barrier, statuses, lake, *arguments) for arguments in writes]
-    for process in processes:
-        process.join()
-        assert process.exitcode == 0
+    assert not any(faults.in_processes(write, [(barrier, statuses, lake, *arguments) for arguments in writes]))
     return sorted(statuses.get() for _ in writes)
 
 
 def write(barrier, statuses, lake, path, run):
-    barrier.wait()
+    barrier.wait(faults.PATIENCE_SECONDS)
     try:
         statuses.put(put(lake, path, run).status)
     except proflake.IngestError as error:
@@ -32,24 +30,26 @@ def write(barrier, statuses, lake, path, run):
 
 @contextmanager
 def reading(lake):
-    """Gives the list of states that a reader sees, as the `sql` command would, until the block ends."""
+    """Gives the list of states that a reader sees, as the `sql` command would, from before the block to its end."""
     states, errors, done = [], [], threading.Event()
 
     def read():
         try:
             with proflake.open(lake) as opened:
-                while not done.is_set() or not states:
+                while not done.is_set():
                     states.append(versions(opened._session.consistently(lambda: opened.sql(COUNTS).fetchall())))
         except BaseException as error:
             errors.append(error)
 
-    (reader := threading.Thread(target=read)).start()
+    (reader := threading.Thread(target=read, daemon=True)).start()
     try:
+        wait_until(lambda: states or errors, "the reader")
         yield states
     finally:
         done.set()
-        reader.join()
-    assert not errors
+        reader.join(faults.PATIENCE_SECONDS)
+        assert not errors
+    assert not reader.is_alive()
 
 
 def test_writers_of_the_same_run_make_the_lake_and_store_it_once(lake, inputs):
@@ -87,10 +87,13 @@ def churn(lake, inputs, versions):
 def test_a_reader_sees_whole_runs_while_others_replace_drop_and_vacuum(lake, inputs):
     put(lake, inputs["old"], "steady")
     with reading(lake) as states:
-        writers = [faults.start(churn, lake, inputs, turns) for turns in (["old", "new"], ["rival", None])]
-        for writer in writers:
-            writer.join()
-            assert writer.exitcode == 0
+        # A slow reader may look only while the run is dropped. Then the writers go again.
+        for _ in range(20):
+            assert not any(
+                faults.in_processes(churn, [(lake, inputs, ["old", "new"]), (lake, inputs, ["rival", None])])
+            )
+            if any("r" in state for state in states):
+                break
     assert all(state["steady"] == "old" for state in states)
     assert len({state.get("r") for state in states}) > 1
     assert not leftovers(lake)

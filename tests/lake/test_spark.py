@@ -6,17 +6,20 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import servers
-from lakes import leftovers
+from lakes import leftovers, vacuum_everything
 
 import proflake
 import proflake.spark
 from builders import DATA, rows
 from input_files import write
+from proflake._lake.layout import name_key
+from proflake._lake.storage import open_store
 from proflake._schema import TABLES
 
 pytestmark = [pytest.mark.services, pytest.mark.filterwarnings("ignore:.*(same bytes|more warnings)")]
@@ -59,9 +62,11 @@ def contents(lake):
 
 
 @contextmanager
-def killing_an_executor(cluster, is_midway):
+def killing_an_executor(cluster, are_both_midway, let_go):
+    """The job must be held up until `let_go`, so that the kill meets a task however the processes are scheduled."""
+
     def kill():
-        servers.wait_until(is_midway, "the job to be under way")
+        servers.wait_until(are_both_midway, "both executors to be under way")
         table = subprocess.check_output(["ps", "-ww", "-A", "-o", "pid=,ppid=,args="], text=True)
         processes = [line.split(maxsplit=2) for line in table.splitlines() if "ExecutorBackend" in line]
         (executor,) = (int(pid) for pid, parent, _ in processes if int(parent) == worker.pid)
@@ -70,6 +75,7 @@ def killing_an_executor(cluster, is_midway):
     worker = cluster[1][0]
     with ThreadPoolExecutor(1) as thread:
         killed = thread.submit(kill)
+        killed.add_done_callback(lambda _: let_go())
         yield
         assert killed.done()
         killed.result()
@@ -96,22 +102,35 @@ class TestWithASession:
             yield session
 
     def test_ingest_equals_local_though_an_executor_is_killed(self, spark, cluster, logs, local, tmp_path):
-        lake = tmp_path / "lake"
-        with killing_an_executor(cluster, lambda: len(os.listdir(lake / "runs")) > 2):
+        lake, locks = tmp_path / "lake", ExitStack()
+        # Each task commits one run, and then waits for the next one's name.
+        for (run,) in rows(local, "SELECT run FROM runs ORDER BY run")[1::2]:
+            locks.enter_context(open_store(lake).lock(name_key(run)))
+        with killing_an_executor(cluster, lambda: len(list(lake.glob("runs/??*.parquet"))) == 2, locks.close):
             outcomes = proflake.spark.ingest(spark, lake, logs)
         assert [outcome.status for outcome in outcomes] == ["added"] * (COPIES + 4)
         assert contents(lake) == contents(local)
         assert {outcome.status for outcome in proflake.spark.ingest(spark, lake, logs)} == {"unchanged"}
-        proflake.vacuum(lake)
-        assert not leftovers(lake)
 
-    def test_a_query_equals_local_though_an_executor_is_killed(self, spark, cluster, local):
-        def is_midway():
-            tracker = spark.sparkContext.statusTracker()
-            return any(tracker.getStageInfo(stage).numCompletedTasks for stage in tracker.getActiveStageIds())
+        def is_clean():
+            vacuum_everything(lake)
+            return not leftovers(lake)
 
-        with killing_an_executor(cluster, is_midway):
-            answer = proflake.spark.sql(spark, local, QUERY, [10]).collect()
+        servers.wait_until(is_clean, "the killed executor's Python to let go of its files")
+
+    def test_a_query_equals_local_though_an_executor_is_killed(self, spark, cluster, local, tmp_path):
+        def hold_later_tasks(batches):
+            from pyspark import TaskContext
+
+            for batch in batches:
+                yield batch
+                while (task := TaskContext.get().partitionId()) >= 2 and not (tmp_path / "go").exists():
+                    (tmp_path / f"held{task}").touch()
+                    time.sleep(0.05)
+
+        frame = proflake.spark.sql(spark, local, QUERY, [10])
+        with killing_an_executor(cluster, lambda: len(list(tmp_path.glob("held*"))) == 2, (tmp_path / "go").touch):
+            answer = frame.mapInArrow(hold_later_tasks, frame.schema).collect()
         assert sorted(map(tuple, answer)) == sorted(rows(local, QUERY, [10])) != []
 
     def test_both_work_on_s3(self, spark, s3_lake, logs, local):
