@@ -1,7 +1,10 @@
 """What is special to S3, on a real server. The `lake` fixture runs the other tests there too."""
 
+import asyncio
 import errno
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import faults
@@ -11,7 +14,7 @@ from lakes import files_in, held, leftovers, put
 
 import proflake
 from proflake._lake import commit, layout, maintenance
-from proflake._lake.storage import LostRaceError, open_store
+from proflake._lake.storage import LostRaceError, UnansweredError, open_store
 
 pytestmark = pytest.mark.services
 RECORD = layout.record_path(layout.name_key("r"))
@@ -68,9 +71,61 @@ def test_a_commit_whose_reply_is_lost_is_a_success_and_is_not_sent_again(s3_lake
     assert not leftovers(s3_lake)
 
 
-def test_the_client_that_commits_never_retries(s3_lake):
-    client = open_store(s3_lake)._fs_without_retries
-    assert (client.retries, client.s3.meta.config.retries["total_max_attempts"]) == (1, 1)
+@pytest.fixture
+def scripted(s3_server, monkeypatch):
+    """A store whose server sends each of some replies in turn and hangs up, and the requests that it got."""
+    from fsspec.config import conf
+
+    replies, requests = [], []
+
+    class Handler(BaseHTTPRequestHandler):
+        def reply(self):
+            requests.append(self.command)
+            self.wfile.write(replies.pop(0) if replies else b"")
+
+        do_GET = do_PUT = do_DELETE = reply
+
+    with HTTPServer((servers.LOOPBACK, 0), Handler) as server:
+        monkeypatch.setitem(conf, "s3", {"endpoint_url": f"http://{servers.LOOPBACK}:{server.server_port}"})
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield open_store("s3://bucket/lake"), replies, requests
+        server.shutdown()
+
+
+@pytest.mark.parametrize("reply", [b"", b"HTTP/1.0 503 Slow Down\r\n\r\n"])
+def test_no_layer_of_the_client_sends_a_commit_again(scripted, inputs, reply):
+    store, replies, requests = scripted
+    replies += [reply] * 2
+    with pytest.raises(UnansweredError):
+        store.swap("x", inputs["old"], None)
+    with pytest.raises(UnansweredError):
+        store.remove("x", '"v"')
+    assert requests == ["PUT", "DELETE"]
+
+
+def test_a_read_that_is_cut_short_is_tried_again(scripted):
+    store, replies, _ = scripted
+    whole = b'HTTP/1.0 200 OK\r\nETag: "v"\r\nContent-Length: 5\r\n\r\nwhole'
+    replies += [whole[:-1], whole, *[whole[:-1]] * 3]
+    assert store.read(["x"]) == {"x": (b"whole", '"v"')}
+    with pytest.raises(OSError, match="not complete"):
+        store.read(["x"])
+
+
+def test_a_drop_spares_a_run_that_is_added_just_after_it(s3_lake, inputs, monkeypatch):
+    put(s3_lake, inputs["old"])
+    waiting = [inputs["new"]]
+
+    async def add_after_removal(send, name, arguments):
+        reply = await send()
+        if changes_record(name, arguments) and waiting:
+            await asyncio.to_thread(put, s3_lake, waiting.pop())
+        return reply
+
+    faults.intercept_s3(monkeypatch, add_after_removal)
+    proflake.drop(s3_lake, "r")
+    assert held(s3_lake) == {"r": "new"}
+    assert not leftovers(s3_lake)
 
 
 def test_a_commit_that_lands_after_its_writer_gave_up_is_whole(s3_lake, s3_server, inputs):

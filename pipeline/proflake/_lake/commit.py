@@ -50,6 +50,9 @@ def drop(store: Store, run: str) -> bool:
         for _ in range(_DROP_ATTEMPTS):
             with suppress(LostRaceError, UnansweredError):
                 store.remove(record.path, record.version)
+                # Not another look: a run that is there by now came after the drop, and stays.
+                _settle(store, record)
+                return True
             current = records.read(store, key)
             if not current or current.version != record.version:
                 _settle(store, record)

@@ -13,6 +13,8 @@ from proflake._lake.storage import WORK, Blob, Entry, LostRaceError, UnansweredE
 
 try:
     import s3fs
+    from aiobotocore.httpsession import AIOHTTPSession
+    from aiohttp import ClientError
     from botocore.exceptions import BotoCoreError
     from fsspec.asyn import sync
 except ImportError:
@@ -20,8 +22,19 @@ except ImportError:
 
 _T = TypeVar("_T")
 _REQUESTS_AT_ONCE = 10
+_READ_ATTEMPTS = 3
+_FAILURES = (BotoCoreError, ClientError, OSError)
 # A missing object fails If-Match with 404, and AWS answers 409 to one of two conditional writes that overlap.
 _RACE_CODES = {"PreconditionFailed", "NoSuchKey", "ConditionalRequestConflict"}
+
+
+class _SessionWithoutRetries(AIOHTTPSession):  # type: ignore[misc]
+    """Below botocore's retries, aiohttp sends a PUT again if the connection closes. It has no public way to say no."""
+
+    async def _get_session(self, *arguments: Any, **keywords: Any) -> Any:
+        session = await super()._get_session(*arguments, **keywords)
+        session._retry_connection = False
+        return session
 
 
 class S3Store:
@@ -36,8 +49,8 @@ class S3Store:
     @cached_property
     def _fs_without_retries(self) -> Any:
         """A commit that landed, was dropped and is then sent again would bring back a record without its files."""
-        config = self._fs.config_kwargs | {"retries": {"total_max_attempts": 1}}
-        fs = s3fs.S3FileSystem(use_listings_cache=False, config_kwargs=config)
+        once = {"retries": {"total_max_attempts": 1}, "http_session_cls": _SessionWithoutRetries}
+        fs = s3fs.S3FileSystem(use_listings_cache=False, config_kwargs=self._fs.config_kwargs | once)
         fs.retries = 1
         return fs
 
@@ -72,17 +85,24 @@ class S3Store:
     def read(self, paths: Iterable[str]) -> dict[str, Blob]:
         return {path: blob for path, blob in _for_each(self._get, paths).items() if blob}
 
-    def _get(self, path: str) -> Blob | None:
+    def _get(self, path: str, attempts: int = _READ_ATTEMPTS) -> Blob | None:
         """One request gives both the bytes and their version."""
-        with suppress(FileNotFoundError):
+        try:
             answer = self._fs.call_s3("get_object", **self._object(path))
+        except FileNotFoundError:
+            return None
+        try:
             return Blob(sync(self._fs.loop, answer["Body"].read), answer["ETag"])
-        return None
+        except _FAILURES:
+            # The client's retries end with the headers, and one job reads thousands of records.
+            if attempts == 1:
+                raise
+        return self._get(path, attempts - 1)
 
-    def open(self, path: str) -> BinaryIO:
-        with _as_os_errors():
-            file: BinaryIO = self._fs.open(self._at(path), "rb")
-        return file
+    @contextmanager
+    def open(self, path: str) -> Iterator[BinaryIO]:
+        with _as_os_errors(), self._fs.open(self._at(path), "rb") as file:
+            yield file
 
     def staging(self, run_id: str) -> AbstractContextManager[str]:
         return tempfile.TemporaryDirectory(prefix="proflake-")
@@ -151,7 +171,7 @@ def _as_os_errors() -> Iterator[None]:
     """s3fs translates only the server's refusals, and gives them an errno that says less than their text."""
     try:
         yield
-    except (BotoCoreError, OSError) as error:
+    except _FAILURES as error:
         raise (FileNotFoundError if isinstance(error, FileNotFoundError) else OSError)(_cause(error)) from error
 
 

@@ -53,7 +53,7 @@ class Store(Protocol):
     def read(self, paths: Iterable[str]) -> dict[str, Blob]:
         """Small files, leaving out those that are missing."""
 
-    def open(self, path: str) -> BinaryIO: ...
+    def open(self, path: str) -> AbstractContextManager[BinaryIO]: ...
 
     def staging(self, run_id: str) -> AbstractContextManager[str]:
         """A local folder for one attempt's files, which goes when the block ends."""
