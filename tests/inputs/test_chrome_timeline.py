@@ -36,6 +36,27 @@ def test_a_kernel_counts_once_on_any_lanes(tmp_path, lanes):
         assert lake.sql(query).fetchall() == [(1, 4, 100, 10**15)]
 
 
+@pytest.mark.parametrize("gpu", ["/gpu:0", "/gpu:0 (Tesla V100-SXM2-16GB)"])
+def test_the_streams_of_tensorflow_1_14(tmp_path, gpu):
+    lanes = {
+        LAUNCHER: [op("m", "MatMul", 0, 4)],
+        "/device:GPU:0/stream:all": [op("m", "MatMul", 5, 100), op("x", "_Recv", 1, 3)],
+        f"{gpu}/context#0/stream#1:Kernel": [op("m:MatMul", "unknown", 5, 100)],
+        f"{gpu}/context#0/stream#2:MemcpyHtoD": [op("x:_Recv", "unknown", 1, 3)],
+    }
+    with proflake.open(timeline(tmp_path, lanes)) as lake:
+        assert lake.sql("SELECT side, op, name, total_micros FROM op_stats ORDER BY side").fetchall() == [
+            ("device", "MatMul", "m", 100),
+            ("host", "MatMul", "m", 4),
+        ]
+        assert lake.sql("SELECT total_micros FROM copy_stats").fetchall() == [(3,)]
+
+
+def test_a_copy_that_is_only_on_both_gathering_lanes_counts_once(tmp_path):
+    lanes = {f"/device:GPU:0/{lane}": [op("edge_1_x", "MEMCPYHtoD", 1, 3)] for lane in ("stream:all", "memcpy")}
+    assert rows(timeline(tmp_path, lanes), "SELECT lane FROM events WHERE NOT is_derived") == [("memcpy",)]
+
+
 def test_inputs_become_edges(tmp_path):
     ops = [op("a", "Split", 0, 1), op("b", "AddN", 1, 1, "a:1", "a/_5", "lost", "^a")]
     path = timeline(tmp_path, {LAUNCHER: ops})

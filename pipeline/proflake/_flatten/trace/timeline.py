@@ -33,31 +33,41 @@ _INTERVALS = r"""
 CREATE TABLE intervals AS
 WITH processes AS (
     SELECT pid, regexp_extract(
-        arg_max(args ->> 'name', event_id), '^(.*?)(?:/(stream:.*?|memcpy|sync))?(?: Compute)?$', ['device', 'lane']
+        arg_max(args ->> 'name', event_id),
+        '(?i)^(.*?)(?:(?: \(.*\))?/((?:stream[:#]|context#|memcpy|sync).*?))?(?: Compute)?$',
+        ['device', 'lane']
     ) AS place
     FROM records WHERE phase = 'M' AND name = 'process_name' GROUP BY pid
-), placed AS (
-    SELECT event_id, ts_micros, coalesce(dur, 0) AS dur, args,
-        coalesce(args ->> 'name', name, '') AS name,
-        nullif(coalesce(args ->> 'op', name), 'unknown') AS op,
-        coalesce(place.device, '') AS device,
-        nullif(place.lane, '') AS lane
+), listed AS (
+    SELECT *,
+        -- TensorFlow 1.14 has streams like `/gpu:0/context#0/stream#1`, and leaves `name:Op` unsplit on them.
+        regexp_extract(
+            if(place.lane LIKE 'context#%', args ->> 'name', ''), '^([^:\s]+):(\w+)', ['name', 'op']
+        ) AS parts
     FROM records LEFT JOIN processes USING (pid)
     WHERE phase = 'X'
+), placed AS (
+    SELECT event_id, ts_micros, coalesce(dur, 0) AS dur, args,
+        coalesce(nullif(parts.name, ''), args ->> 'name', name, '') AS name,
+        nullif(coalesce(nullif(parts.op, ''), args ->> 'op', name), 'unknown') AS op,
+        coalesce(place.device, '') AS device,
+        nullif(place.lane, '') AS lane,
+        replace(lower(device), 'device:', '') AS gpu,
+        CASE lane WHEN 'stream:all' THEN 2 WHEN 'memcpy' THEN 1 ELSE 0 END AS breadth
+    FROM listed
 )
-SELECT *,
+SELECT * EXCLUDE (gpu, breadth),
     CASE
         -- The host tracer's process repeats the ops among its own events.
-        WHEN device LIKE '/host:%' OR lane = 'sync' OR name = '' THEN 'other'
+        WHEN device LIKE '%/host:%' OR lane ILIKE 'sync%' OR name = '' THEN 'other'
         WHEN op = 'RecvTensor' THEN 'transfer'
         WHEN lane IS NULL THEN 'op'
-        WHEN bool_or(lane ILIKE '%memcpy%') OVER (PARTITION BY device, ts_micros, dur, name) THEN 'copy'
+        WHEN bool_or(lane ILIKE '%memcpy%') OVER (PARTITION BY gpu, ts_micros, dur, name) THEN 'copy'
         WHEN op ILIKE 'memcpy%' OR name ILIKE 'memcpy%' THEN 'copy'
         ELSE 'kernel'
     END AS category,
-    -- A kernel or copy is there twice: on its stream, and on a lane that gathers all streams.
-    coalesce(lane IN ('stream:all', 'memcpy') AND bool_or(lane NOT IN ('stream:all', 'memcpy'))
-        OVER (PARTITION BY device, ts_micros, dur), false) AS is_derived
+    -- A kernel or copy is on its stream, and again on the lanes that gather all streams.
+    breadth > min(breadth) OVER (PARTITION BY gpu, ts_micros, dur, lane IS NULL) AS is_derived
 FROM placed
 ORDER BY event_id"""
 
