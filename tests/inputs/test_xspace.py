@@ -190,6 +190,19 @@ def test_steps_that_count_from_zero_again_stay_apart(tmp_path):
     assert rows(path, "SELECT step, wall_micros FROM steps ORDER BY step") == [(0, 1), (1, 2), (2, 3)]
 
 
+def test_steps_that_were_numbered_with_tensors_are_numbered_by_time(tmp_path):
+    main = [marker("tf.Tensor(5", 0, 1), marker("tf.Tensor(6", 2, 2)]
+    path = capture(tmp_path, {HOST: {"main": main}})
+    assert rows(path, "SELECT step, wall_micros FROM steps ORDER BY step") == [(0, 1), (1, 2)]
+
+
+def test_a_step_goes_on_after_another_threads_has_ended(tmp_path):
+    times = {"before": 0, "both": 12, "one": 50, "after": 200}
+    pool = [event(name, start, 1) for name, start in times.items()]
+    path = capture(tmp_path, {HOST: {"a": [marker(1, 5, 100)], "b": [marker(2, 10, 5)], "pool": pool}})
+    assert [*map(steps_by_name(path).get, times)] == [None, 2, 1, None]
+
+
 def test_of_nested_markers_the_inner_ones_count(tmp_path):
     path = capture(tmp_path, {HOST: {"main": [marker(9, 0, 100), marker(1, 10, 5), marker(2, 20, 5)]}})
     assert rows(path, "SELECT steps FROM runs") == [([1, 2],)]

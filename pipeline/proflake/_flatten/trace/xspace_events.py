@@ -12,7 +12,7 @@ from proflake._flatten.output import Sink
 from proflake._flatten.trace.timed_ops import CATEGORIES, OpTable
 from proflake._flatten.trace.xspace_ops import NAMING_TEXTS, Programs, Role, line_roles, meaning
 from proflake._flatten.trace.xspace_plane import Plane, Stats, rows_of
-from proflake._read.arrays import Ints, ints
+from proflake._read.arrays import Ints, copied, ints
 from proflake._read.xspace import read_line
 
 Small = NDArray[np.int32]
@@ -100,7 +100,8 @@ class EventReader:
             fields, batches = read_line(raw)
             identity = _identity(fields)
             role = Role.OTHER if not identity else next(roles) if ahead else line_roles(plane, [identity])[0]
-            header = {name: fields.field(name) for name in _LINE_FIELDS}
+            # Copied, or the row would keep the whole line in memory until its table is written.
+            header = {name: copied(fields.field(name)) for name in _LINE_FIELDS}
             plane.add(self._sink, "xspace_lines", {"line_index": [len(self._lines)], **header})
             first = self._count
             for batch in batches:
@@ -119,6 +120,9 @@ class EventReader:
         stats = plane.stats(batch.field("stats"))
         plane.add(self._sink, "xspace_stats", {"event_id": stats.owners + self._count, **stats.columns()})
         kept = {name: stats.numbers(name) for name in _KEPT}
+        if role == Role.THREAD:
+            # A tensor that is given as `step_num` is recorded as text. All alike, such steps get numbered by time.
+            kept["step_num"] = stats.numbers("step_num", otherwise=0)
         counts = batch.field("num_occurrences")
         counted = np.flatnonzero(counts.is_valid().to_numpy(zero_copy_only=False))
         for name, (owners, values) in (kept | {"num_occurrences": (counted, ints(counts.drop_null()))}).items():

@@ -41,11 +41,11 @@ class Stats:
         copied = {name: self._stats.field(name) for name in (*_NUMBERS, "bytes_value")}
         return {"name": self._names, "str_value": self._texts, **copied}
 
-    def numbers(self, name: str) -> tuple[Ints, Ints]:
-        """The owners that have an integer of this name, and the integers."""
+    def numbers(self, name: str, otherwise: int | None = None) -> tuple[Ints, Ints]:
+        """The owners that have an integer of this name, and the integers. `otherwise` stands in for any other value."""
         rows = self._named(name)
         signed, unsigned = (self._stats.field(field).take(rows).view(pa.int64()) for field in _NUMBERS[:2])
-        values = pc.coalesce(signed, unsigned)
+        values = pc.coalesce(signed, unsigned, pa.scalar(otherwise, pa.int64()))
         return self.owners[rows][values.is_valid().to_numpy(zero_copy_only=False)], ints(values.drop_null())
 
     def texts(self, name: str) -> tuple[Ints, pa.DictionaryArray]:

@@ -144,7 +144,7 @@ def _fetches(events: Events, markers: Ints) -> tuple[Ints, Ints]:
 
 
 def _by_time(events: Events, markers: Ints, step_of_marker: Ints, origins: Small) -> Small:
-    """The step during which each event starts: of several, the latest to begin."""
+    """The step during which each event starts: the latest to begin, or if that has ended, the last to end."""
     starts, ends = events.start[markers], events.start[markers] + events.duration[markers]
     if events.on(Role.STEPS)[markers[0]]:
         # These cover only the accelerators' part of a step. Widen them to all that is tied to them.
@@ -153,7 +153,12 @@ def _by_time(events: Events, markers: Ints, step_of_marker: Ints, origins: Small
         np.minimum.at(starts, marker, events.start[tied])
         np.maximum.at(ends, marker, events.start[tied] + events.duration[tied])
     order = np.argsort(starts, kind="stable")
-    latest = np.searchsorted(starts[order], events.start, "right")
-    steps: Small = np.r_[-1, step_of_marker[order]].astype(np.int32)[latest]
-    steps[events.start > np.r_[0, ends[order]][latest]] = -1
+    # Place 0 is for what comes before every marker.
+    ends, step = np.r_[np.iinfo(np.int64).min, ends[order]], np.r_[-1, step_of_marker[order]].astype(np.int32)
+    last_to_end = np.maximum.accumulate(np.arange(len(ends)) * (ends == np.maximum.accumulate(ends)))
+    marker = np.searchsorted(starts[order], events.start, "right")
+    late = np.flatnonzero(events.start > ends[marker])
+    marker[late] = last_to_end[marker[late]]
+    marker[late[events.start[late] > ends[marker[late]]]] = 0
+    steps: Small = step[marker]
     return steps
