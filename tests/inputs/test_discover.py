@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from builders import rows
+import proflake
+from builders import DATA, rows
 from input_files import binary, events, write
 from proflake._errors import UsageError
 from proflake._read.find.discover import discover
@@ -252,6 +253,31 @@ def test_a_missing_checkpoint_fails_everything(here):
     write(here, {"g": "graph"})
     found = find("g", checkpoint_path="model")
     assert (found.plans, found.failed) == ([], [("model", "not a V2 checkpoint: there is no model.index")])
+
+
+def test_a_skipped_file_that_is_surely_damaged_gets_a_warning(here):
+    cut = gzip.compress(binary("xspace"))[:-12]
+    write(here / "logs", {"good": "xspace", "a.gz": cut, "b.gz": cut, "notes.txt": b"lr: 0.1"})
+    with pytest.warns(UserWarning, match=r"^logs/a.gz: skipped: truncated.*and 1 more; `ingest --dry-run`"):
+        found = find("logs")
+    assert (list(runs(found)), found.failed, len(found.skipped)) == (["logs/good"], [], 3)
+
+
+@pytest.mark.parametrize("content", [b"", (DATA / "mlp.pb").read_bytes()[:50_000]], ids=["empty", "cut"])
+def test_a_query_on_a_folder_with_a_bad_file_fails_and_says_how_to_go_on(cli, here, content):
+    write(here / "logs", {"profile_1": content, "z": "xspace"})
+    result = cli("runs", "logs")
+    assert (result.status, result.out) == (1, "")
+    assert result.err.startswith("proflake: logs/profile_1: ") and "`proflake ingest` them" in result.err
+    assert "ingest" not in cli("runs", "logs/profile_1").err
+
+
+def test_a_tilde_is_the_home_folder_as_in_pandas(here, monkeypatch):
+    monkeypatch.setenv("HOME", str(here / "home"))
+    write(here / "home", {"logs/g": "graph", "logs/ops": "op_log"})
+    (outcome,) = proflake.ingest("~/lake", "~/logs", op_log="~/logs/ops")
+    assert (outcome.inputs, os.listdir()) == ([f"{here}/home/logs/{name}" for name in ("g", "ops")], ["home"])
+    assert rows("~/lake", "SELECT run FROM runs") == [(outcome.run,)]
 
 
 def test_urls(here):

@@ -1,6 +1,7 @@
 """A writer is killed, fails or pauses at each of its steps. Every run stays whole or absent, and a rerun finishes."""
 
 import errno
+import fcntl
 import itertools
 import os
 import threading
@@ -122,6 +123,15 @@ def test_a_write_error_at_every_step(made, inputs, change):
     assert errors or (change == "drop" and made.startswith("s3://"))
 
 
+def test_a_file_system_without_locks_is_named_as_the_cause(tmp_path, inputs, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with pytest.raises(proflake.IngestError, match="lake: writing needs `flock`"):
+        put(tmp_path / "lake", inputs["old"])
+
+
 @pytest.mark.parametrize("change", CHANGES)
 def test_vacuum_and_a_reader_between_every_two_steps(made, inputs, change):
     reset(made, inputs, change)
@@ -160,7 +170,7 @@ def test_a_rival_at_every_step(made, inputs, first, second):
     for step in itertools.count():
         reset(made, inputs, first)
         winners, losses = [], []
-        rival = threading.Thread(target=attempt, args=(second, "rival"))
+        rival = threading.Thread(target=attempt, args=(second, "rival"), daemon=True)
         with faults.before_each_step(made, hook := faults.AtStep(step, let_rival_in)):
             attempt(first, "new")
             if not hook.reached:

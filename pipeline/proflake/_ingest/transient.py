@@ -1,7 +1,8 @@
 """Reading inputs without a lake of the user's: into memory, or into a scratch lake."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 
@@ -22,24 +23,24 @@ def flatten(
 ) -> dict[str, pa.Table]:
     """Every table of the runs in a file or folder, by name, as Arrow. Nothing is written."""
     parts = {name: [table.arrow().empty_table()] for name, table in TABLES.items()}
-    for plan in _plans([str(path)], InputOptions.of(op_log, checkpoint_path, kind)):
-        sink, run_id = MemorySink(), layout.new_run_id(plan.name)
-        facts = _flatten.flatten(plan, sink)
-        warn(facts.warnings)
-        for name in TABLES:
-            parts[name].append(sink.table(name, plan.name, run_id))
-        record = {**row_of(plan, run_id, facts), "files": []}
-        parts["runs"].append(pa.Table.from_pylist([record], TABLES["runs"].arrow()))
+    with _every_run([os.fspath(path)], InputOptions.of(op_log, checkpoint_path, kind)) as plans:
+        for plan in plans:
+            sink, run_id = MemorySink(), layout.new_run_id(plan.name)
+            facts = _flatten.flatten(plan, sink)
+            warn(facts.warnings)
+            for name in TABLES:
+                parts[name].append(sink.table(name, plan.name, run_id))
+            record = {**row_of(plan, run_id, facts), "files": []}
+            parts["runs"].append(pa.Table.from_pylist([record], TABLES["runs"].arrow()))
     return {name: pa.concat_tables(tables) for name, tables in parts.items()}
 
 
 def fill_scratch_lake(lake: str, paths: Sequence[str], options: InputOptions, tables: Collection[str]) -> None:
     """Nobody else sees this lake and it need not last, so it gets no locks, no fsync and no empty tables."""
-    plans = _plans(paths, options)
     os.makedirs(os.path.join(lake, "runs"))
     with open(os.path.join(lake, MARKER), "wb") as marker:
         marker.write(layout.marker())
-    with reading([source for plan in plans for source in plan.sources]):
+    with _every_run(paths, options) as plans, reading([source for plan in plans for source in plan.sources]):
         for plan in plans:
             row, warnings = stage(plan, layout.new_run_id(plan.name), lake, tables)
             for file in row["files"]:
@@ -48,10 +49,19 @@ def fill_scratch_lake(lake: str, paths: Sequence[str], options: InputOptions, ta
             warn(warnings)
 
 
-def _plans(paths: Sequence[str], options: InputOptions) -> list[RunPlan]:
+@contextmanager
+def _every_run(paths: Sequence[str], options: InputOptions) -> Iterator[list[RunPlan]]:
+    """One bad input fails them all: an answer that left out a run would look whole."""
     found = discover(paths, options)
-    if found.failed:
-        raise InputError(*found.failed[0])
-    if not found.plans:
-        raise InputError(", ".join(paths), "not a lake, and it holds no profile")
-    return found.plans
+    if not found.plans and not found.failed:
+        hint = "; `proflake ingest --dry-run` says why each file was skipped" if found.skipped else ""
+        raise InputError(", ".join(paths), f"not a lake, and it holds no profile{hint}")
+    try:
+        if found.failed:
+            raise InputError(*found.failed[0])
+        yield found.plans
+    except InputError as error:
+        if len(found.plans) < (1 if found.failed else 2):
+            raise
+        hint = "to query the other runs, `proflake ingest` them into a lake"
+        raise InputError(error.path, f"{error.cause} ({hint})") from None

@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from proflake._errors import LakeError
 from proflake._lake.storage import WORK, Blob, Entry, LostRaceError
 from proflake._schema import MARKER
 
 _MISSING = (FileNotFoundError, NotADirectoryError)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 _SYNCS_AT_ONCE = 8
 
 
@@ -159,8 +161,11 @@ def _locked(path: str, wait: bool) -> BinaryIO | None:
         except BlockingIOError:
             file.close()
             return None
-        except BaseException:
+        except BaseException as error:
             file.close()
+            if isinstance(error, OSError) and error.errno in _NO_LOCKS:
+                lake = os.path.dirname(os.path.dirname(path))
+                raise LakeError(f"{lake}: writing needs `flock`: mount the file system with locking on") from None
             raise
         file.close()
 

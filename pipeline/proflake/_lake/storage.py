@@ -101,7 +101,7 @@ def open_store(lake: str | os.PathLike[str]) -> Store:
         return S3Store(path)
     from proflake._lake.disk import DiskStore
 
-    return DiskStore(path.removeprefix("file://"))
+    return DiskStore(os.path.expanduser(path.removeprefix("file://")))
 
 
 @contextmanager

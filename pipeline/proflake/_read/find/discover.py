@@ -1,6 +1,8 @@
 """From paths to runs: find the inputs, group them and name them."""
 
 import os
+import re
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,6 +16,7 @@ from proflake._read.plan import Found, InputOptions, RunPlan
 from proflake._read.source import Source
 
 _REMOTE_THREADS = 16
+_SURELY_AMISS = re.compile(r"(truncated|damaged)(?!, or not)|Permission denied|Input/output error")
 
 
 def discover(
@@ -27,12 +30,13 @@ def discover(
         raise UsageError("standard input can stand for only one file")
     try:
         given = _given(options)
-        checkpoint = checkpoint_files.sources(options.checkpoint_path) if options.checkpoint_path else []
+        saved = options.checkpoint_path
+        checkpoint = checkpoint_files.sources(os.path.expanduser(saved)) if saved else []
     except InputError as error:
         return Found(failed=[(error.path, error.cause)])
 
     found = Found()
-    taken = {storage.resolved(path) for path in flagged}
+    taken = {storage.resolved(os.path.expanduser(path)) for path in flagged}
     candidates = list(walk.candidates(paths, found))
     for folder in _by_folder(candidates, taken):
         found.plans += _plans(_examined(folder, options.kind), given, found)
@@ -49,12 +53,13 @@ def discover(
             plan.name = run if is_one_run else f"{run.rstrip('/')}/{plan.name.lstrip('/')}"
     if not found.plans and not found.failed:
         _fail_what_was_named(candidates, found)
+    _warn_of_damage(found)
     return found
 
 
 def _given(options: InputOptions) -> Given:
     def source(path: str, among: Collection[str], step: int | None = None) -> Source:
-        result = Source(path, "", step)
+        result = Source(os.path.expanduser(path), "", step)
         result.kind = sniff.kind_of(result, among)
         return result
 
@@ -151,6 +156,13 @@ def _fail_what_was_named(candidates: list[walk.Candidate], found: Found) -> None
     named = {storage.as_text(candidate.path) for candidate in candidates if candidate.is_named}
     found.failed = [item for item in found.skipped if item[0] in named]
     found.skipped = [item for item in found.skipped if item[0] not in named]
+
+
+def _warn_of_damage(found: Found) -> None:
+    """What cannot be read may have been a profile, whatever its name. A count of skipped files would hide it."""
+    if amiss := [f"{path}: skipped: {reason}" for path, reason in found.skipped if _SURELY_AMISS.match(reason)]:
+        others = f" (and {len(amiss) - 1} more; `ingest --dry-run` lists them)" if amiss[1:] else ""
+        warnings.warn(amiss[0] + others, stacklevel=5)
 
 
 def _folder_of(path: str) -> str:

@@ -35,6 +35,7 @@ def candidates(paths: Sequence[str], found: Found) -> Iterator[Candidate]:
 def _expanded(pattern: str) -> list[str]:
     if not pattern or "\0" in pattern:
         raise InputError(repr(pattern), "not a path")
+    pattern = os.path.expanduser(pattern)
     if not re.search(r"[*?[]", pattern) or storage.exists(pattern):
         return [pattern]
     if matches := storage.matches(pattern):
