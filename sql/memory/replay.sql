@@ -9,10 +9,14 @@ WITH named AS (
         coalesce(allocator_name, canonical_device) AS name,
         regexp_extract(device, '^.*/task:\d+/') AS task,
         alloc_micros::DOUBLE - coalesce(origin_nanos, 0) // 1000 AS time_micros,
-        max(alloc_bytes) OVER (PARTITION BY run, step, node_id, event_id, alloc_micros) > 0 AS allocates_now
+        alloc_bytes < 0 AND sum(alloc_bytes) OVER same_size >= 0 AS releases_older
     FROM allocations
     JOIN runs USING (run)
     LEFT JOIN nodes USING (run, node_id)
+    WINDOW same_size AS (
+        PARTITION BY run, step, node_id, event_id, allocator_name, abs(alloc_bytes::HUGEINT)
+        ORDER BY alloc_micros, alloc_bytes ROWS UNBOUNDED PRECEDING
+    )
 ),
 -- Every worker has an allocator of the same name.
 told_apart AS (
@@ -28,7 +32,7 @@ SELECT
 FROM told_apart
 WINDOW replay AS (
     PARTITION BY run, step, allocator
-    ORDER BY alloc_micros, allocates_now, event_id, node_id, alloc_bytes DESC ROWS UNBOUNDED PRECEDING
+    ORDER BY alloc_micros, releases_older DESC, event_id, node_id, alloc_bytes DESC ROWS UNBOUNDED PRECEDING
 );
 
 -- An XSpace states the level at each allocation and release. A release undoes the allocation at its address.

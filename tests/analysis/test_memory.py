@@ -37,6 +37,11 @@ def test_within_one_microsecond_only_what_surely_overlaps_is_added(tmp_path):
     assert rows(folder(tmp_path, None, step(*records)), HOLDERS) == [("brief", 35), ("next", 10)]
 
 
+def test_an_op_that_swaps_one_buffer_for_another_does_not_hold_both(tmp_path):
+    swaps = ran("a", changes=[(1, 40), (2, -40), (2, 40), (3, -40), (3, 30)])
+    assert rows(folder(tmp_path, None, step(swaps)), PEAKS) == [("cpu", 40)]
+
+
 def test_allocators_and_workers_are_kept_apart_but_devices_share(tmp_path):
     elsewhere = {
         "/job:a/task:0/device:CPU:1": [ran("b", changes=[(1, 2)])],
