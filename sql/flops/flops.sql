@@ -2,9 +2,11 @@
 CREATE VIEW _call_verdicts AS
 WITH judged AS (
     SELECT c.run, c.node_id, c.name, c.op, uses, formula, lacks_attribute, is_compiled,
+        -- A loop that is not lowered to Switch and Merge runs its body without the collector of StepStats.
+        regexp_full_match(c.op, '(Stateless)?While|For') AND uses[1].step IS NOT NULL AND kind <> 'xspace' AS hides_body,
         CASE
             WHEN stated_float_ops IS NOT NULL THEN ('stated by XLA', stated_float_ops)
-            WHEN is_compiled OR formula = 'compiled' THEN NULL
+            WHEN is_compiled OR formula = 'compiled' OR hides_body THEN NULL
             WHEN coalesce(is_call, formula = 'call') THEN ('counted in its body', 0)
             WHEN formula = 'call' THEN NULL
             WHEN formula = 'none' THEN ('no arithmetic', 0)
@@ -13,6 +15,7 @@ WITH judged AS (
             WHEN n.float_ops > 0 AND c.name = n.name AND c.op IS NOT DISTINCT FROM n.true_op THEN ('op log', n.float_ops)
         END::STRUCT(origin VARCHAR, float_ops DOUBLE) AS verdict
     FROM _call_float_ops c
+    JOIN runs USING (run)
     LEFT JOIN nodes n USING (run, node_id)
 )
 SELECT
@@ -20,6 +23,7 @@ SELECT
     CASE
         WHEN verdict IS NOT NULL THEN NULL
         WHEN is_compiled OR formula = 'compiled' THEN 'its compiled function leaves no record'
+        WHEN hides_body THEN 'its loop''s body leaves no record'
         WHEN op IS NULL THEN 'its op type is not recorded'
         WHEN formula = 'call' THEN 'its function is not in the file'
         WHEN formula IS NULL OR formula = 'recurrent' THEN 'no formula for its op type'
@@ -36,24 +40,24 @@ CREATE VIEW _executed_calls AS
 SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts;
 
 -- A total would mislead, and is NULL, if nothing was counted though something could not be, or if the heavy or unknown
--- ops without a figure took longer than all that have one. Without timings, the heavy ops are weighed by their number.
+-- ops without a figure took over a tenth as long as all that have one. Without timings, any such op is too much.
 CREATE VIEW _step_float_ops AS
 WITH weighed AS (
     SELECT
         run, step,
         sum(float_ops * executions) AS total,
         count(*) - count(float_ops) AS uncounted,
-        sum(if(step IS NULL, is_heavy::INT, exec_micros) * CASE
-            WHEN float_ops > 0 THEN 1
-            WHEN float_ops IS NULL AND (is_heavy OR op IS NULL) THEN -1
-        END) AS balance
+        sum(exec_micros) FILTER (float_ops > 0) AS counted_micros,
+        sum(if(step IS NULL, 1, exec_micros)) FILTER (float_ops IS NULL AND (is_heavy OR op IS NULL)) AS doubt
     FROM _executed_calls
     LEFT JOIN execs USING (run, step, node_id)
     GROUP BY run, step
 )
 SELECT
     run, step,
-    if(uncounted = 0 OR (total > 0 AND coalesce(balance, 0) >= 0), try_cast(total AS BIGINT), NULL) AS float_ops
+    CASE WHEN uncounted = 0 OR (total > 0 AND coalesce(doubt, 0) <= coalesce(counted_micros, 0) / 10)
+         THEN try_cast(total AS BIGINT)
+    END AS float_ops
 FROM weighed;
 
 CREATE VIEW flops AS

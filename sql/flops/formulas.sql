@@ -73,6 +73,7 @@ SELECT
     CASE
         WHEN formula = 'einsum' THEN equation IS NULL
         WHEN formula = 'composition' THEN fused_ops IS NULL
+        WHEN formula = 'batch norm' THEN is_training IS NULL
         WHEN formula LIKE '%pool%' OR formula = 'local response norm' THEN ksize IS NULL
     END AS lacks_attribute,
     CASE formula
@@ -86,6 +87,7 @@ SELECT
         WHEN 'convolution' THEN factor * outputs * _elements(input_shapes[rule.operand][:-2])
         WHEN 'convolution input gradient' THEN factor * _elements(input_shapes[3]) * _elements(b[:-2])
         WHEN 'convolution filter gradient' THEN factor * _elements(input_shapes[3]) * _elements(output_shape[:-2])
+            + if(ends_with(op, 'WithBias'), _elements(input_shapes[3]) - output_shape[-1], 0)
         WHEN 'depthwise' THEN factor * outputs * _elements(b[:2])
         WHEN 'depthwise input gradient' THEN factor * _elements(input_shapes[3]) * _elements(b[:2])
         WHEN 'depthwise filter gradient' THEN factor * _elements(input_shapes[3]) * _elements(output_shape[:2])
@@ -93,7 +95,7 @@ SELECT
         WHEN 'average pool gradient' THEN factor * window_size * operands
         WHEN 'max pool gradient' THEN (window_size + 1) * operands
         -- Training adds the batch's mean and variance, or their gradients.
-        WHEN 'batch norm' THEN (factor + if(is_training IS false, 0, 4)) * coalesce(operands, outputs)
+        WHEN 'batch norm' THEN (factor + 4 * is_training::INT) * coalesce(operands, outputs)
         WHEN 'local response norm' THEN factor * (2 * window_size + 3) * operands
         WHEN 'reduction' THEN (operands - outputs) * (operands > 0)::INT
         WHEN 'l2 loss' THEN factor * operands - (operands > 0)::INT

@@ -6,7 +6,11 @@ SELECT
     coalesce(true_op, CASE
         WHEN starts_with(name, '_arg_') THEN '_Arg'
         WHEN starts_with(name, '_retval_') THEN '_Retval'
-        WHEN starts_with(name, 'ConstantFolding/') THEN 'Const'
+        WHEN regexp_matches(name, '^ConstantFolding/|__cf__\d+$|-PermConst\w+-LayoutOptimizer$') THEN 'Const'
+        WHEN regexp_matches(name, '^ConstantFoldingCtrl/|^Func/.*/(in|out)put(_control_node)?/_\d+$') THEN 'Identity'
+        WHEN regexp_matches(name, '-Transpose\w+-LayoutOptimizer$') THEN 'Transpose'
+        WHEN contains(name, 'ArithmeticOptimizer/AddOpsRewrite_') THEN 'AddN'
+        WHEN ends_with(name, '/unary_ops_composition') THEN '_UnaryOpsComposition'
     END) AS op,
     nullif(output_shapes[0], []) AS output_shape,
     -- An edge has lost its slot, so it has a shape only if that makes no difference, or is as good as certain.
@@ -29,7 +33,8 @@ chains AS (
     SELECT head.run, if(a.node_id IS NULL, [head.node_id], [head.node_id, a.node_id, b.node_id, c.node_id]) AS chain
     FROM _static_nodes head
     LEFT JOIN links a ON a.run = head.run AND a.source_id = head.node_id
-        AND regexp_full_match(head.op || ' ' || a.op, '(MatMul|Conv[23]D|DepthwiseConv2dNative) (BiasAdd|FusedBatchNorm.*)')
+        AND regexp_full_match(head.op || ' ' || a.op,
+            '((Batch)?MatMul(V\d)?|Conv[23]D|DepthwiseConv2dNative) (BiasAdd|FusedBatchNorm.*|Add(V2)?|Mul)')
     LEFT JOIN links b ON b.run = head.run AND b.source_id = a.node_id
     LEFT JOIN links c ON c.run = head.run AND c.source_id = b.node_id
 ),
@@ -71,7 +76,8 @@ attributes AS (
     GROUP BY run, node_id
 )
 SELECT
-    run, node_id, name, op, dtype, output_shape, equation, ksize, fused_ops, is_training, is_compiled,
+    run, node_id, name, op, dtype, output_shape, equation, ksize, fused_ops, is_compiled,
+    coalesce(is_training, if(dtype IS NULL, NULL, true)) AS is_training,
     input_shapes[:coalesce(data_inputs, -1)] AS input_shapes,
     if(is_timed, NULL, false) AS is_call,
     if(is_timed, ran.uses, [{'step': NULL, 'executions': 1}]) AS uses

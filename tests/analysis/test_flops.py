@@ -10,7 +10,7 @@ from google.protobuf import text_format
 import proflake
 from builders import DATA, node, profile, rows, save
 from proflake._read.protos import message
-from sessions import LAUNCHER, folder, function, graph, op, ran, step
+from sessions import LAUNCHER, folder, function, graph, op, ran, shape, step
 
 WRONG = DATA / "wrong-in-tfprof"
 EXPECTED = [
@@ -49,6 +49,16 @@ EINSUMS = {
     "ab->ba": ([2, 3], None, 0),
     "ab->a": ([2, 3], None, 4),
     "aa->": ([3, 3], None, 2),
+}
+# By the label of a fused op that is named `y`: the graph's nodes after the product `p`, and their FLOPs per output.
+FUSIONS = {
+    "_FusedMatMul(a, b, c)": (
+        [("biased", "BiasAdd", "p", "c"), ("s", "Sigmoid", "biased"), ("y", "Mul", "biased", "s")],
+        3,
+    ),
+    "_FusedMatMul(a, b, c, other)": ([("biased", "BiasAdd", "p", "c"), ("y", "AddV2", "other", "biased")], 2),
+    "_MklFusedBatchMatMulV2(a, b, c, other)": ([("scaled", "Mul", "p", "c"), ("y", "AddV2", "scaled", "other")], 2),
+    "_MklNativeFusedMatMul(a, b, c)": ([("y", "MatMul", "a", "b")], 1),
 }
 XSPACE = """planes {
   name: "/host:CPU"
@@ -112,6 +122,74 @@ def nested_calls():
     return graph(*inputs, op("call", "outer", "x", "w"), op("loop", "endless"), functions=[inner, outer, endless])
 
 
+def fused(label):
+    inputs = op("a", "Placeholder", out=[[4, 5]]), op("b", "Placeholder", out=[[5, 6]]), op("c", "Const", out=[[6]])
+    products = op("p", "MatMul", "a", "b"), op("other", "MatMul", "a", "b")
+    return graph(*inputs, *products, *(op(*part) for part in FUSIONS[label][0])), step(
+        ran("y", label=label, out=[[4, 6]])
+    )
+
+
+def fused_by_other_names():
+    """A normalisation that took in its Relu, and, in no graph, convolutions that took in a padding or a bias."""
+    image = [2, 3, 3, 4]
+    records = [
+        *(fed(name, *sizes) for name, sizes in (("x", image), ("w", [1, 1, 4, 4]))),
+        ran("norm", 2, label="_FusedBatchNormEx(x, s, o, m, v)", out=[image]),
+        ran("net/Relu_1", 2, label="_MklNativePadWithFusedConv2D(x, w, bias, paddings)", out=[image]),
+        ran("net/BiasAdd", 2, label="_MklNativeConv2DWithBias(x, w, bias)", out=[image]),
+        ran("gradient", 2, label="_MklNativeConv2DBackpropFilterWithBias(x, sizes, x)", out=[[1, 1, 4, 4]]),
+        ran("bare", 2, label="FusedBatchNormV3(x, s, o, m, v)", out=[image]),
+    ]
+    return graph(op("norm", "FusedBatchNormV3", is_training={"b": False})), step(*records)
+
+
+def hidden_product():
+    """A ProfileProto in which the product ran under the name of the addition after it."""
+    proto = profile(node("a", "Const"), node("p", "BatchMatMulV2"), node("y", "AddV2", micros=[9]))
+    for node_id, sources in enumerate([[], [0, 0], [1, 0]]):
+        proto.nodes[node_id].inputs.update(enumerate(sources))
+        proto.nodes[node_id].output_shapes[0].int64_values.extend([2, 3, 3])
+    return proto
+
+
+def rearranged():
+    """No shape is declared but the placeholders', and each op is followed by a Neg, which counts its elements."""
+
+    def constant(name, *values):
+        tensor = {"dtype": "DT_INT32", "int_val": values, "tensor_shape": shape([len(values)])}
+        return op(name, "Const", value={"tensor": tensor})
+
+    made = [
+        op("split", "Split", "one", "x", num_split={"i": 3}),
+        op("unpack", "Unpack", "x", axis={"i": -1}, num={"i": 7}),
+        op("pack", "Pack", "x", "x", N={"i": 2}),
+        op("gather", "GatherV2", "x", "ends", "one"),
+        op(
+            "slice", "StridedSlice", "x", "begins", "ends", "strides", ellipsis_mask={"i": 1}, shrink_axis_mask={"i": 2}
+        ),
+        op("fill", "Fill", "shapes:1", "scalar"),
+        op("scaled", "Mul", "x", "scalar"),
+    ]
+    graph_def = graph(
+        *(op(name, "Placeholder", shape={"shape": shape(sizes)}) for name, sizes in (("x", [5, 6, 7]), ("scalar", []))),
+        *(constant(*named) for named in (("one", 1), ("begins", 0, 2, 1), ("ends", 0, 3, -1), ("strides", 1, 1, 2))),
+        op("shapes", "ShapeN", "scalar", "x"),
+        *made,
+        *(
+            op(f"{one['name']} size", "Neg", one["name"] + ":2" * one["name"].endswith(("split", "unpack")))
+            for one in made
+        ),
+    )
+    graph_def.versions.producer = 22
+    return graph_def
+
+
+def half_known():
+    inputs = op("x", "Placeholder", out=[[2, 2]]), op("any", "Placeholder", out=[[-1, 2]])
+    return graph(*inputs, op("a", "MatMul", "x", "x"), op("b", "MatMul", "x", "x"), op("c", "MatMul", "any", "x"))
+
+
 def with_gaps(product_micros):
     known = ran("relu", 2, 30, label="Relu(x)", out=[[8]])
     return step(known, ran("y", 40, product_micros, label="MatMul(p, q)"), ran("svd", 99, 10, label="Svd(relu)"))
@@ -131,6 +209,7 @@ def without_shapes(graph_def):
 def lake(tmp_path_factory):
     root = tmp_path_factory.mktemp("flops")
     compiled = op("call", "PartitionedCall", _XlaMustCompile={"b": True}, f={"func": {"name": "f"}})
+    loop = op("loop", "While", body={"func": {"name": "f"}})
     bare = without_shapes(many_ops())
     logged = profile(node("y", "MatMul", micros=[5], float_ops=70), node("idle", "MatMul", float_ops=9))
     inputs = {case: WRONG / case for case, *_ in EXPECTED} | {
@@ -148,9 +227,16 @@ def lake(tmp_path_factory):
         "namesakes": folder(root / "namesakes", *namesakes()),
         "devices": folder(root / "devices", *across_devices()),
         "nested": folder(root / "nested", nested_calls()),
-        "small gap": folder(root / "small", None, with_gaps(20)),
-        "large gap": folder(root / "large", None, with_gaps(40)),
+        "small gap": folder(root / "small", None, with_gaps(3)),
+        "large gap": folder(root / "large", None, with_gaps(4)),
         "compiled": folder(root / "compiled", graph(compiled, functions=[function("f", [])]), step(ran("call"))),
+        "no body": folder(root / "no body", None, step(fed("_arg_x", 2), ran("call", label="PartitionedCall(_arg_x)"))),
+        "loop": folder(root / "loop", graph(loop, functions=[function("f", [])]), step(ran("loop"))),
+        "other names": folder(root / "other names", *fused_by_other_names()),
+        "hidden": save(root / "hidden.pb", hidden_product()),
+        "rearranged": folder(root / "rearranged", rearranged()),
+        "half known": folder(root / "half known", half_known()),
+        **{label: folder(root / f"fused {place}", *fused(label)) for place, label in enumerate(FUSIONS)},
     }
     for run, path in inputs.items():
         proflake.ingest(root / "lake", path, run=run)
@@ -231,6 +317,34 @@ def test_a_fused_op_with_an_input_from_another_device(totals):
     assert totals["devices"] == [(2 * 9 + 1 + 2) * 4 * 2]
 
 
+@pytest.mark.parametrize("label", FUSIONS)
+def test_a_fused_op_counts_the_ops_that_it_replaced(totals, label):
+    assert totals[label] == [(2 * 5 + FUSIONS[label][1]) * 4 * 6]
+
+
+def test_fused_ops_that_the_graph_does_not_explain(nodes):
+    expected = {"norm": 3 * 72, "net/Relu_1": (8 + 2) * 72, "net/BiasAdd": (8 + 1) * 72, "gradient": 8 * 72 + 72 - 4}
+    assert nodes["other names"] == expected | {"x": 0, "w": 0, "bare": None}
+
+
+def test_a_profile_counts_a_product_that_was_fused_into_an_addition(nodes):
+    assert nodes["hidden"] == {"p": 2 * 3 * 18, "y": 18}
+
+
+def test_shapes_are_inferred_through_ops_that_rearrange(nodes):
+    found = {name.removesuffix(" size"): count for name, count in nodes["rearranged"].items() if " size" in name}
+    assert found == {"split": 70, "unpack": 30, "pack": 420, "gather": 105, "slice": 15, "fill": 210, "scaled": 210}
+
+
+def test_a_call_whose_body_left_no_record_is_not_taken_for_free(totals, why):
+    assert totals["loop"] == totals["no body"] == [None]
+    assert why["loop"] == {"loop": "its loop's body leaves no record"}
+
+
+def test_a_static_count_that_lacks_a_product_has_no_total(totals):
+    assert totals["half known"] == [None]
+
+
 def test_a_graph_without_timings_counts_a_function_once_per_call(steps):
     assert steps["nested"][None]["float_ops"] == 2 * (2 * 2 * 3 * 5)
     assert steps["saved model"][None]["float_ops"] == 2 * 4 * 2 * 3
@@ -263,13 +377,14 @@ def test_what_cannot_be_known_is_null_with_a_reason(totals, why):
 def test_coverage_is_the_share_of_op_time_with_a_figure(lake):
     query = "SELECT run, covered_share, covered_nodes, nodes, [gap.op FOR gap IN uncounted] FROM flops_coverage"
     found = {run: rest for run, *rest in lake.sql(query).fetchall()}
-    assert found["small gap"] == [30 / 60, 1, 3, ["MatMul", "Svd"]]
+    assert found["small gap"] == [30 / 43, 1, 3, ["Svd", "MatMul"]]
     assert found["nested"][0] is None
 
 
 def test_no_shape_or_attribute_breaks_the_query(tmp_path):
     rng = random.Random(0)
     kinds = {definition.op for definition in many_ops().node} | {"_FusedConv2D", "LRN", "Reshape", "Merge", "If"}
+    kinds |= {"Split", "Unpack", "Pack", "GatherV2", "StridedSlice", "ShapeN"}
 
     def sizes():
         return rng.choice([None, *[rng.choices([-7, -1, 0, 1, 3, 2**62], k=rng.randint(0, 5))] * 5])

@@ -30,7 +30,7 @@ class Definition(NamedTuple):
             "ksize": _window(attrs),
             "fused_ops": [_text(op) for name in ("fused_ops", "op_names") if name in attrs for op in attrs[name].list.s]
             or None,
-            "is_training": attrs["is_training"].b if "is_training" in attrs else None,
+            "is_training": _is_training(self.node),
             "is_call": bool(functions),
             "is_compiled": any(
                 "_XlaMustCompile" in of.attr and of.attr["_XlaMustCompile"].b for of in (self.node, *functions)
@@ -40,7 +40,8 @@ class Definition(NamedTuple):
 
 class Definitions:
     def __init__(self, graph_def: Any) -> None:
-        self._library = Library({function.signature.name: function for function in graph_def.library.function}, {})
+        functions = {function.signature.name: function for function in graph_def.library.function}
+        self._library = Library(functions, {}, graph_def.versions.producer)
         self.main = Scope(graph_def.node, self._library)
         self._placed: dict[str, list[Definition]] = defaultdict(list)
 
@@ -53,8 +54,7 @@ class Definitions:
     def of(self, name: str, op: str) -> list[Definition]:
         """Every definition that it may have: functions that are not inlined run under their nodes' own names."""
         placed = [found for found in self._placed.get(name, ()) if found.node.op == op]
-        written_op = _ONEDNN_PREFIX.sub("", op)
-        return placed or [found for found in self.named(name) if found.node.op in (op, written_op)]
+        return placed or [found for found in self.named(name) if _family(found.node.op) == _family(op)]
 
     def named(self, name: str) -> list[Definition]:
         found, places = [], [(scope, name) for scope in self._scopes_with(name)]
@@ -81,6 +81,11 @@ class Definitions:
         return index
 
 
+def _family(op: str) -> str:
+    """What an op type keeps when the runtime swaps in oneDNN's kernel, or fuses an activation into a normalisation."""
+    return re.sub(r"^_?(FusedBatchNorm(?:Grad)?)(V\d|Ex)$", r"\1", _ONEDNN_PREFIX.sub("", op))
+
+
 def _prefixes(name: str) -> list[str]:
     return [name[: slash.start()] for slash in islice(re.finditer("/", name), _MAX_CALLER_DEPTH)]
 
@@ -103,6 +108,13 @@ def _window(attrs: Any) -> list[int] | None:
     if "depth_radius" in attrs:
         return [2 * min(abs(attrs["depth_radius"].i), 2**31) + 1]
     return list(attrs["ksize"].list.i) if "ksize" in attrs else None
+
+
+def _is_training(node: Any) -> bool | None:
+    """A SavedModel leaves out attributes that have their default."""
+    if "is_training" in node.attr:
+        return bool(node.attr["is_training"].b)
+    return True if "FusedBatchNorm" in node.op else None
 
 
 def _text(data: bytes) -> str:

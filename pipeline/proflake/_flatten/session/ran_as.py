@@ -4,15 +4,13 @@ import re
 from typing import Any, NamedTuple
 
 from proflake._flatten.session.definitions import Definition, Definitions
-from proflake._flatten.session.shape_rules import UNARY, Shape
+from proflake._flatten.session.fusions import fused_ops
+from proflake._flatten.session.shape_rules import Shape
 from proflake._flatten.session.static_shapes import data_inputs, narrowed
 
 LABEL = r"^(?:\[[^\]]*\] *)*(?P<form>[^ ]+ = [^ (]+\(.*\))$"
 """As in `[cpu 0.2MB 0.2MB] y = MatMul(x, w:1, ^ready)`."""
 _FLOATING = re.compile("FLOAT|DOUBLE|HALF|COMPLEX")
-_FUSED_CONTRACTION = re.compile(r"_.*Fused(MatMul|Conv[23]D|DepthwiseConv2dNative)")
-# By the number of its inputs, what a fused matmul or convolution does before any activation.
-_FUSED_BY_INPUTS = {3: ["BiasAdd"], 4: ["BiasAdd", "Add"], 6: ["FusedBatchNorm"]}
 
 
 class Form(NamedTuple):
@@ -47,10 +45,8 @@ def call_row(form: Form, output: Operand, inputs: list[Operand], definitions: De
     types = [operand.dtype for operand in operands if operand.dtype]
     floating = [dtype for dtype in types if _FLOATING.search(dtype)]
     row["dtype"] = next(iter(floating), None) or row.get("dtype") or next(iter(types), None)
-    if row.get("fused_ops") is None and _FUSED_CONTRACTION.fullmatch(form.op or ""):
-        row["fused_ops"] = _fused_ops(form, definitions)
-    if row.get("fused_ops") is None and form.op == "_UnaryOpsComposition":
-        row["fused_ops"] = _composed_ops(form, definitions)
+    if row.get("fused_ops") is None and form.op and form.op.startswith("_"):
+        row["fused_ops"] = fused_ops(form.name, form.op, form.inputs, definitions)
     output_shape = output.shape
     if None in shapes or output_shape is None:
         output_shape, shapes = _completed(form, output_shape, shapes, found, definitions)
@@ -71,26 +67,6 @@ def _fits(definition: Definition, output: Shape, inputs: list[Shape]) -> bool:
 
 def _agreed(rows: list[dict[str, Any]]) -> dict[str, Any]:
     return {key: value for key, value in (rows or [{}])[0].items() if all(row[key] == value for row in rows)}
-
-
-def _fused_ops(form: Form, definitions: Definitions) -> list[str]:
-    """A fused op takes the name of the last op that it replaces."""
-    last = [one.node.op for one in definitions.named(form.name)][:1]
-    activation = [op for op in last if not re.match("BiasAdd|Add|FusedBatchNorm|_", op)]
-    return _FUSED_BY_INPUTS.get(len(form.inputs), []) + activation
-
-
-def _composed_ops(form: Form, definitions: Definitions) -> list[str] | None:
-    """A chain of element-wise ops that runs as one is named after its end, and reads what its start did."""
-    for scope, node in definitions.named(form.name.removesuffix("/unary_ops_composition"))[:1]:
-        ops: list[str] = []
-        while node is not None and re.fullmatch(UNARY, node.op) and len(ops) < len(scope.nodes):
-            if ops and any(f"/{tensor}".endswith(f"/{node.name}") for tensor in form.inputs):
-                break
-            ops.insert(0, node.op)
-            node = scope.nodes.get(node.input[0].partition(":")[0]) if node.input else None
-        return ops or None
-    return None
 
 
 def _completed(

@@ -21,6 +21,7 @@ from proflake._read.arrays import Ints, ints, items, offsets_of, positions
 _TENSOR = re.compile(r"(.*?)(?::([0-9]{1,9}))?", re.DOTALL)
 # What crosses between devices arrives from a node that leaves no record, named after its source.
 _RECEIVED = re.compile(r"(.*)/_[0-9]+")
+_FUNCTION_ENDS = {"_Arg", "_Retval", "_DeviceArg", "_DeviceRetval"}
 
 
 class RecordCalls:
@@ -32,6 +33,7 @@ class RecordCalls:
         self._forms: list[Form] = []
         self._input_ports: list[list[int]] = []
         self._calls = Numbering()
+        self._has_bodies = False
         self.ops: dict[int, str] = {}
         """Per node, the op that it first ran as."""
 
@@ -83,6 +85,8 @@ class RecordCalls:
             self._input_ports.append([self._port(form, tensor) for tensor in form.inputs])
             if form.op:
                 self.ops.setdefault(node_id, form.op)
+            # The session's own feeds and fetches are named `_arg_…` and `_retval_…`.
+            self._has_bodies |= form.op in _FUNCTION_ENDS and not form.name.startswith("_")
         ports = pa.array([self._input_ports[number] for number in numbers], pa.list_(pa.int64()))
         return np.array(numbers)[group], ports.take(group)
 
@@ -101,7 +105,9 @@ class RecordCalls:
             Operand(protos.data_type_name(operand & 0xFFFFFFFF) if operand else None, self._shapes.dims[operand >> 32])
             for operand in operands
         )
-        return call_row(self._forms[form], output, inputs, self._definitions)
+        # Without its definition, a call is taken for one only if the ops of some function have left records.
+        unseen = {} if self._has_bodies else {"is_call": False}
+        return unseen | call_row(self._forms[form], output, inputs, self._definitions)
 
 
 def _executions(records: Records, roles: Roles) -> Ints:

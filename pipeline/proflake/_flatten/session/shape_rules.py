@@ -105,9 +105,13 @@ def _concat(op: Operands) -> list[int]:
     return result
 
 
-def _expand(op: Operands) -> list[int]:
-    axis = op.constant(1)[0] % (len(op.shapes[0]) + 1)
-    return [*op.shapes[0][:axis], 1, *op.shapes[0][axis:]]
+def _inserted(shape: list[int], axis: int, size: int) -> list[int]:
+    axis %= len(shape) + 1
+    return [*shape[:axis], size, *shape[axis:]]
+
+
+def _unpack(op: Operands) -> list[int]:
+    return [size for axis, size in enumerate(op.shapes[0]) if axis != op.attr("axis").i % len(op.shapes[0])]
 
 
 def _squeeze(op: Operands) -> list[int]:
@@ -121,6 +125,37 @@ def _squeeze(op: Operands) -> list[int]:
 def _pad(op: Operands) -> list[int]:
     pads = op.constant(1)
     return [size + sum(pads[2 * axis : 2 * axis + 2]) if size >= 0 else -1 for axis, size in enumerate(op.shapes[0])]
+
+
+def _gather(op: Operands) -> list[int]:
+    table, indices = op.shapes[:2]
+    batch = len(indices[: op.attr("batch_dims").i])
+    axis = op.constant(2)[0] % len(table) if op.node.op == "GatherV2" else batch
+    return [*table[:axis], *indices[batch:], *table[axis + 1 :]]
+
+
+def _split(op: Operands) -> list[int]:
+    result, axis = list(op.shapes[1]), op.constant(0)[0]
+    result[axis] //= op.attr("num_split").i
+    return result
+
+
+def _strided_slice(op: Operands) -> list[int]:
+    sizes = list(op.shapes[0])
+    result: list[int] = []
+    slices = list(zip(op.constant(1), op.constant(2), op.constant(3), strict=True))
+    masks = [op.attr(f"{name}_mask").i for name in ("ellipsis", "new_axis", "shrink_axis", "begin", "end")]
+    for place, (begin, end, stride) in enumerate(slices):
+        is_ellipsis, is_new, is_index, has_no_begin, has_no_end = (mask >> place & 1 for mask in masks)
+        if is_ellipsis:
+            spanned = len(sizes) - sum(not masks[1] >> later & 1 for later in range(place + 1, len(slices)))
+            result, sizes = result + sizes[:spanned], sizes[spanned:]
+        elif is_new:
+            result.append(1)
+        else:
+            size, cut = sizes.pop(0), slice(None if has_no_begin else begin, None if has_no_end else end, stride)
+            result += [] if is_index else [len(range(size)[cut]) if size >= 0 else -1]
+    return result + sizes
 
 
 _RULES: dict[str, Callable[[Operands], list[int]]] = {
@@ -139,7 +174,12 @@ _RULES: dict[str, Callable[[Operands], list[int]]] = {
     "Reshape": _reshape,
     "Transpose": lambda op: [op.shapes[0][axis] for axis in op.constant(1)],
     "ConcatV2": _concat,
-    "ExpandDims": _expand,
+    "ExpandDims": lambda op: _inserted(op.shapes[0], op.constant(1)[0], 1),
+    "Pack": lambda op: _inserted(op.shapes[0], op.attr("axis").i, op.attr("N").i),
+    "Unpack": _unpack,
+    "Split": _split,
+    "StridedSlice": _strided_slice,
+    "GatherV2|ResourceGather": _gather,
     "Squeeze": _squeeze,
     "Pad(V2)?|MirrorPad": _pad,
     "BiasAddGrad": lambda op: [op.shapes[0][1 if op.attr("data_format").s == b"NCHW" else -1]],

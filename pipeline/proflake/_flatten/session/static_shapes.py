@@ -18,12 +18,15 @@ _STATE_SHAPES = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Vari
 _FIRST_OUTPUTS = {"output", "y", "loss", "values", "components"}
 _INTEGERS = {3: "<i4", 9: "<i8"}
 _RESOURCE = 20
+_LONGEST_LIST = 1024
 
 
 class Library(NamedTuple):
     functions: dict[str, Any]
     bodies: dict[str, "Scope"]
     """One for each function and shapes of its arguments."""
+    producer: int
+    """The GraphDef's version."""
 
 
 class Scope:
@@ -86,7 +89,7 @@ class Scope:
             if has_inputs:
                 self._outputs[name] = self._implied_outputs(node)
             elif name not in self._outputs:
-                declared = self._outputs[name] = _declared(node)
+                declared = self._outputs[name] = _declared(node, self._library.producer)
                 # What a loop carries may change its shape, so there a declared shape is not narrowed.
                 is_final = declared and (all(map(is_complete, declared)) or node.op.endswith(("Merge", "While")))
                 if not is_final:
@@ -106,7 +109,7 @@ class Scope:
         elif bodies := self.bodies(node).values():
             implied = [_common(shapes) for shapes in zip(*(body._results() for body in bodies), strict=False)]
         else:
-            implied = [self.implied_shape(node, shapes)] * (2 if node.op.endswith("Switch") else 1)
+            implied = [self.implied_shape(node, shapes)] * _like_outputs(node)
         declared = self._outputs[node.name] or [None] * len(implied)
         return [narrowed(shape, implied[slot] if slot < len(implied) else None) for slot, shape in enumerate(declared)]
 
@@ -114,14 +117,19 @@ class Scope:
         return [self.shape(self.function.ret.get(result.name, "")) for result in self.function.signature.output_arg]
 
     def _constant(self, tensor: str) -> list[int]:
-        """Raises LookupError or ValueError unless it is a short constant of integers."""
-        node = self.nodes[tensor.partition(":")[0]]
-        if node.op != "Const" or "value" not in node.attr or node.attr["value"].ByteSize() > 1024:
+        """Raises LookupError or ValueError unless it is a short constant of integers, or a fully known shape."""
+        name, *place = tensor.split(":")
+        node = self.nodes[name]
+        if node.op in ("Shape", "ShapeN"):
+            shape = self.shape(node.input[int(place[-1]) if place else 0])
+            if shape is not None and is_complete(shape):
+                return shape
+        if node.op != "Const" or "value" not in node.attr or node.attr["value"].ByteSize() > _LONGEST_LIST:
             raise ValueError("not a short constant")
         value = node.attr["value"].tensor
         content: list[int] = np.frombuffer(value.tensor_content, _INTEGERS[value.dtype]).tolist()
         listed = content or [*value.int_val, *value.int64_val]
-        count = min(int(np.prod([dim.size for dim in value.tensor_shape.dim])), 1024)
+        count = min(int(np.prod([dim.size for dim in value.tensor_shape.dim])), _LONGEST_LIST)
         return (listed + (listed[-1:] or [0]) * count)[:count]
 
 
@@ -140,17 +148,24 @@ def narrowed(shape: Shape, other: Shape) -> Shape:
     return [size if size >= 0 else alternative for size, alternative in zip(shape, other, strict=True)]
 
 
+def _like_outputs(node: Any) -> int:
+    """How many outputs have the first one's shape."""
+    if (count := {"Split": "num_split", "Unpack": "num"}.get(node.op)) and count in node.attr:
+        return min(int(node.attr[count].i), _LONGEST_LIST)
+    return 2 if node.op.endswith("Switch") else 1
+
+
 def _common(shapes: Iterable[Shape]) -> Shape:
     first, *rest = [*shapes] or [None]
     return first if all(shape == first for shape in rest) else None
 
 
-def _declared(node: Any) -> list[Shape]:
+def _declared(node: Any, producer: int) -> list[Shape]:
     listed = _listed(node.attr, "_output_shapes")
     if node.op in _STATE_SHAPES and "shape" in node.attr and (not listed or node.op == "VarHandleOp"):
         shape = dims(node.attr["shape"].shape)
         # Before TensorFlow 1.2, a placeholder's empty shape meant an unknown one.
-        return [None if shape == [] and node.op == "Placeholder" else shape]
+        return [None if shape == [] and node.op == "Placeholder" and producer < 22 else shape]
     if not listed and node.op == "Const" and "value" in node.attr:
         return [dims(node.attr["value"].tensor.tensor_shape)]
     return listed or _listed(node.attr, "output_shapes")
