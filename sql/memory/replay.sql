@@ -37,23 +37,11 @@ WINDOW replay AS (
 
 -- An XSpace states the level at each allocation and release. A release undoes the allocation at its address.
 CREATE VIEW _xspace_levels AS
-WITH stated AS (
-    SELECT
-        run, event_id,
-        coalesce(
-            any_value(str_value) FILTER (name = 'allocator_name'),
-            'device ' || any_value(number) FILTER (name = 'index_on_host')
-        ) AS allocator,
-        try_cast(any_value(number) FILTER (name = 'bytes_allocated') AS BIGINT) AS bytes,
-        try_cast(any_value(number) FILTER (name = 'allocation_bytes') AS BIGINT) AS size,
-        any_value(number) FILTER (name = 'addr') AS address
-    FROM (SELECT *, coalesce(int64_value::HUGEINT, uint64_value) AS number FROM xspace_stats)
-    WHERE name IN ('allocator_name', 'index_on_host', 'bytes_allocated', 'allocation_bytes', 'addr')
-    GROUP BY run, event_id
-    HAVING bytes IS NOT NULL
-),
-changes AS (
-    SELECT *, name = 'MemoryDeallocation' AS is_release FROM events JOIN stated USING (run, event_id)
+WITH changes AS (
+    SELECT *, name = 'MemoryDeallocation' AS is_release
+    FROM events
+    JOIN _allocator_events USING (run, event_id)
+    WHERE bytes IS NOT NULL
 )
 SELECT
     run, step, allocator,

@@ -12,9 +12,7 @@ JOIN nodes n ON n.run = t.run AND n.node_id = t.node_id
 WHERE (chosen_run IS NULL OR t.run = chosen_run) AND t.step = coalesce(chosen_step, t.step) AND t.start_picos IS NOT NULL
     AND t.occurrences > 0 AND coalesce(t.self_picos, t.picos) = t.picos AND n.op <> 'Dataset'
 UNION ALL BY NAME
-SELECT error(format('unknown run ''{}''; valid: {}', chosen_run, _listed(list(r.run ORDER BY r.run)))) AS run
-FROM runs r
-HAVING chosen_run IS NOT NULL AND count(*) FILTER (r.run = chosen_run) = 0;
+SELECT chosen_run AS run WHERE NOT _known_run(chosen_run);
 
 CREATE MACRO _critical_path(chosen_run, chosen_step) AS TABLE
 WITH RECURSIVE intervals AS MATERIALIZED (
