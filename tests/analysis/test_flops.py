@@ -381,6 +381,14 @@ def test_coverage_is_the_share_of_op_time_with_a_figure(lake):
     assert found["nested"][0] is None
 
 
+def test_shapes_pass_along_a_chain_that_is_deeper_than_pythons_stack(tmp_path):
+    chain = [op("x0", "Placeholder", out=[[3]])]
+    for link in range(400):
+        chain += op(f"shape{link}", "Shape", f"x{link}", out=[[1]]), op(f"x{link + 1}", "Fill", f"shape{link}")
+    calls = proflake.flatten(folder(tmp_path, graph(*reversed(chain))))["op_calls"]
+    assert calls["output_shape"][0].as_py() == [3]
+
+
 def test_no_shape_or_attribute_breaks_the_query(tmp_path):
     rng = random.Random(0)
     kinds = {definition.op for definition in many_ops().node} | {"_FusedConv2D", "LRN", "Reshape", "Merge", "If"}

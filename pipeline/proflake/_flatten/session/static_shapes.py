@@ -17,6 +17,7 @@ _STATE_SHAPES = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Vari
 # A function names an output by its role. Without the op's definition, only these are known to come first.
 _FIRST_OUTPUTS = {"output", "y", "loss", "values", "components"}
 _INTEGERS = {3: "<i4", 9: "<i8"}
+_SHAPE_OPS = {"Shape", "ShapeN"}
 _RESOURCE = 20
 _LONGEST_LIST = 1024
 
@@ -92,7 +93,8 @@ class Scope:
                 declared = self._outputs[name] = _declared(node, self._library.producer)
                 # What a loop carries may change its shape, so there a declared shape is not narrowed.
                 is_final = declared and (all(map(is_complete, declared)) or node.op.endswith(("Merge", "While")))
-                if not is_final:
+                # A Shape's value is its input's shape, which must be ready before anything asks for it.
+                if not is_final or node.op in _SHAPE_OPS:
                     sources = (tensor.partition(":")[0] for tensor in self._forward_inputs(node))
                     stack += [(name, True), *((source, False) for source in sources if source in self.nodes)]
 
@@ -120,7 +122,7 @@ class Scope:
         """Raises LookupError or ValueError unless it is a short constant of integers, or a fully known shape."""
         name, *place = tensor.split(":")
         node = self.nodes[name]
-        if node.op in ("Shape", "ShapeN"):
+        if node.op in _SHAPE_OPS:
             shape = self.shape(node.input[int(place[-1]) if place else 0])
             if shape is not None and is_complete(shape):
                 return shape
