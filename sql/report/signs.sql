@@ -3,11 +3,17 @@ WITH shares AS (
     SELECT
         100 * sum(input_wait_micros) / nullif(sum(wall_micros), 0) AS input_wait,
         100 - 100 * sum(busy_micros) / nullif(sum(wall_micros), 0) AS idle,
-        100 * sum(accelerator_micros) / nullif(sum(wall_micros), 0) AS kernels,
         quantile_cont(wall_micros, 0.9) / nullif(median(wall_micros), 0) AS spread
     FROM steps
     WHERE run = $run AND NOT is_warm_up
     HAVING count(wall_micros) > 0
+),
+accelerators AS (
+    SELECT 100 * sum(d.busy_micros) / nullif(sum(wall_micros), 0) AS busy
+    FROM device_times d
+    JOIN steps USING (run, step)
+    WHERE run = $run AND side = 'device' AND NOT is_warm_up
+    GROUP BY device
 )
 SELECT sign
 FROM (
@@ -17,8 +23,8 @@ FROM (
     SELECT printf('For %.0f%% of the step no op runs: the time goes to Python, scheduling or untraced work.', idle)
     FROM shares WHERE idle > 30
     UNION ALL
-    SELECT printf('Kernels fill only %.1f%% of the step, so the accelerator mostly waits.', kernels)
-    FROM shares WHERE kernels > 0 AND kernels < 50
+    SELECT printf('No accelerator is busy for more than %.1f%% of the step.', max(busy))
+    FROM accelerators HAVING max(busy) < 50
     UNION ALL
     SELECT printf('Steps are uneven: the 90th percentile is %.1f times the median.', spread)
     FROM shares WHERE spread > 1.5

@@ -5,6 +5,7 @@ import pytest
 
 import proflake
 from builders import DATA, node, profile, save
+from sessions import folder, ran, step
 
 RUN = "it's $run </script>"
 CHAIN = DATA / "wrong-in-tfprof" / "matmul-chain"
@@ -21,15 +22,15 @@ def records(answer, *columns):
 
 @pytest.fixture(scope="module")
 def lake(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
+    root = tmp_path_factory.mktemp("report")
     nodes = [
         node("a/x", "MatMul", micros=[900, 10, 30], stack=["m.py:1:f", "m.py:2:g"]),
         node("a/y", "MatMul", micros=[900, 6, 4], stack=["m.py:1:f", "m.py:3:h"]),
         node("b", "Relu", micros=[900, 2, None], stack=["m.py:1:f"]),
     ]
-    proflake.ingest(folder / "lake", [save(folder / "p.pb", profile(*nodes))], run=RUN)
-    proflake.ingest(folder / "lake", [CHAIN], run="chain")
-    return folder / "lake"
+    proflake.ingest(root / "lake", [save(root / "p.pb", profile(*nodes))], run=RUN)
+    proflake.ingest(root / "lake", [CHAIN], run="chain")
+    return root / "lake"
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,13 @@ def test_the_thinned_memory_curve_keeps_the_true_peak(cli, lake, tmp_path):
     answers = answers_in((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert max(records(answers["memory"], "bytes")) == (peak,)
     assert sum(held for (held,) in records(answers["holders"], "bytes")) == peak
+
+
+def test_idle_accelerators_are_pointed_out_however_many_they_are(tmp_path):
+    streams = {f"/device:GPU:{gpu}/stream:all": [ran(f"k{gpu}", 1, 30)] for gpu in range(4)}
+    with proflake.open(folder(tmp_path, None, step(ran("host", 1, 100), elsewhere=streams))) as opened:
+        signs = records(answers_in(opened.report())["signs"], "sign")
+    assert signs == [("No accelerator is busy for more than 30.0% of the step.",)]
 
 
 def test_a_failure_leaves_the_old_page(cli, lake, tmp_path):

@@ -136,7 +136,12 @@ def test_each_panel_shows_sql_that_gives_its_rows(visit, lake):
             queries = section.locator(".sql pre").all_inner_texts()
             assert queries
             for query in queries:
-                assert [list(row) for row in opened.sql(query).fetchall()] == filled[query], query
+                # The last digit of a sum depends on the order in which threads add it up.
+                again = [
+                    [pytest.approx(value) if isinstance(value, float) else value for value in row]
+                    for row in opened.sql(query).fetchall()
+                ]
+                assert again == filled[query], query
 
 
 @pytest.mark.parametrize(("run", "boxes"), [("untimed", {"all": 100, "w": 100}), ("idle", {})])

@@ -18,14 +18,15 @@ const OP = { label: "Op type", key: "op", isText: true };
 function summaryPanel() {
   const s = summary;
   const why = s.why_null ?? {};
+  const single = run.lacks.includes("no step markers") ? "the whole capture" : "one step";
   const figures = [
-    ["Step time", s.median_micros, duration, s.steady_steps > 1 ? `median; p90 ${duration(s.p90_micros)}` : "one step", why.wall_micros],
+    ["Step time", s.median_micros, duration, s.steady_steps > 1 ? `median; p90 ${duration(s.p90_micros)}` : single, why.wall_micros],
     ["Busy", s.busy_percent, percent, "of the step runs ops", isTimed && why.busy_micros],
     ["Kernel time", s.accelerator_micros || null, duration, "all accelerators", isTimed && why.accelerator_micros],
     ["Input wait", s.input_wait_percent, percent, "of the step", isTimed && why.input_wait_micros],
     ["FLOPs", s.float_ops, number, isTimed ? `per step; ${number(s.float_ops_per_second)}/s` : "static count", why.float_ops],
     ["Peak memory", s.peak_bytes, size, "held at one moment", why.peak_bytes],
-    ["Parameters", s.parameters, number, count(s.parameters)],
+    ["Parameters", s.parameters, number, s.parameters >= 1000 && count(s.parameters)],
     ["Nodes", s.nodes, count, `of ${plural(s.op_types, "op type")}`],
   ];
   return [
@@ -76,7 +77,7 @@ function flamePanel() {
   if (!scopes.length) return [absent("No node of this run has a time, memory, FLOPs or parameters to draw.")];
   const whyNot = !frames.length && "There is no graph by code: the run has no Python stack traces, which come from an op log.";
   const trees = [{ label: "By scope", rows: scopes, isScope: true }, { label: "By code", rows: frames, whyNot }];
-  return [note(PER_STEP, whyNot && ` ${whyNot}`), ...flameGraph(trees)];
+  return [note(PER_STEP, whyNot && run.kind !== "xspace" && ` ${whyNot}`), ...flameGraph(trees)];
 }
 
 function opsPanel() {
@@ -126,7 +127,8 @@ function opsPanel() {
   const search = searchBox("Filter", draw);
   const views = choice([byType, byNode, byLayer, byKernel], (chosen) => draw((view = chosen)));
   views.start();
-  return [note(PER_STEP), controls(views.element, search), box];
+  const fused = isTimed && run.kind !== "xspace" && " Fused ops show as the last of them, such as a convolution as its Relu.";
+  return [note(PER_STEP, fused), controls(views.element, search), box];
 }
 
 function stepsPanel() {
@@ -151,9 +153,13 @@ function stepsPanel() {
 
 function memoryPanel() {
   const points = rowsOf("memory");
-  if (!points.length) return [absent("This run has no allocation records. They come with a full trace, or with the TF2 profiler's memory events.")];
+  const remedy = run.kind === "profile"
+    ? "A ProfileProto keeps only those of GPUs; the RunMetadata that it was made from has the host's too."
+    : "They come with a full trace, or with the TF2 profiler's memory events.";
+  if (!points.length) return [absent(`This run has no allocation records. ${remedy}`)];
   const holders = rowsOf("holders");
-  const when = summary.peak_step == null ? "outside the steps" : `during step ${summary.peak_step}, which has the highest peak`;
+  const chosen = summary.steady_steps > 1 ? ", which has the highest peak after any warm-up" : "";
+  const when = summary.peak_step == null ? "outside the steps" : `during step ${summary.peak_step}${chosen}`;
   const columns = [
     named("Node"), OP,
     { label: "Allocator", key: "allocator", isText: true },
