@@ -24,11 +24,14 @@ CREATE TABLE split (run VARCHAR, step BIGINT, slowed_op VARCHAR, factor DOUBLE);
 _STAND_IN = """
 INSERT INTO runs (run) VALUES ('first'), ('second');
 CREATE OR REPLACE VIEW _step_spans AS SELECT run, step, wall_micros FROM split JOIN walls USING (step);
-CREATE OR REPLACE VIEW steps AS SELECT *, 0 AS peak_bytes, 0 AS float_ops FROM _step_walls;
+CREATE OR REPLACE VIEW _listed_steps AS SELECT run, step FROM split;
+CREATE OR REPLACE VIEW _step_peak_bytes AS SELECT run, step, 0 AS peak_bytes FROM split;
 CREATE OR REPLACE VIEW _costed_nodes AS
 SELECT DISTINCT run, op AS node_id, op AS name, op, 0 AS parameters FROM split JOIN op_times USING (step);
 CREATE OR REPLACE VIEW _node_costs AS
-SELECT run, step, op AS node_id, micros * if(op = slowed_op, factor, 1) AS micros, 0 AS bytes, 0 AS float_ops
+SELECT
+    run, step, op AS node_id, micros * if(op = slowed_op, factor, 1) AS micros,
+    0 AS bytes, 0 AS float_ops, 0 AS uncounted, 0 AS trust
 FROM split JOIN op_times USING (step);
 """
 _DEAL = """

@@ -25,19 +25,25 @@ LEFT JOIN trained USING (run, node_id);
 
 -- One row per node and step. A run without steps has its static FLOPs, under the step NULL.
 CREATE VIEW _node_costs AS
-SELECT run, step, node_id, sum(micros) AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops)::DOUBLE AS float_ops
+SELECT
+    run, step, node_id,
+    sum(micros) AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops) AS float_ops,
+    sum(uncounted) AS uncounted, sum(trust) AS trust
 FROM (
     SELECT run, step, node_id, self_picos / 1e6 AS micros FROM _op_intervals WHERE step IS NOT NULL
     UNION ALL BY NAME
     SELECT run, step, node_id, requested_bytes AS bytes FROM memory WHERE requested_bytes > 0
     UNION ALL BY NAME
-    SELECT run, step, node_id, float_ops FROM flops
+    SELECT run, step, node_id, float_ops, uncounted, trust FROM _weighed_calls
 )
 GROUP BY run, step, node_id;
 
 -- The steps to compare. Left in, a warm-up step would be enough to hide a regression from a rank test on a short run.
 -- Only the first is dropped: cutting longer warm-ups, which end at different points, makes like runs look unlike.
+-- It does not read `steps`, which would plan and count the FLOPs a second time.
 CREATE VIEW _compared_steps AS
-SELECT run, step, wall_micros, peak_bytes, float_ops
-FROM steps
-QUALIFY NOT (is_warm_up AND step = min(step) OVER (PARTITION BY run));
+SELECT run, step, wall_micros, peak_bytes
+FROM _listed_steps
+LEFT JOIN _step_walls USING (run, step)
+LEFT JOIN _step_peak_bytes USING (run, step)
+QUALIFY (is_warm_up AND step = min(step) OVER (PARTITION BY run)) IS NOT TRUE;

@@ -57,4 +57,4 @@ SELECT
 FROM marked
 ORDER BY level <> 'step', level, rank, name;
 
-COMMENT ON MACRO TABLE diff IS 'What changed from `base` to `new`, each a run or a glob that pools runs: one row for the step, one per op type and one per scope (`level`, `name`), with its `status` and both sides'' median time, memory, FLOPs and parameters per step. With `fail_above`, a percentage, `verdict` judges the step and the larger op types. docs/compare.md describes each column.';
+COMMENT ON MACRO TABLE diff IS 'What changed from `base` to `new`, each a run or a glob that pools runs: one row for the step, one per op type and one per scope (`level`, `name`), with its `status` and both sides'' median time, memory, FLOPs and parameters per step. With `fail_above`, a percentage, `verdict` judges the step and the larger op types. [docs/compare.md](compare.md#diff) describes each column.';

@@ -62,7 +62,7 @@ parts AS (
     FROM (SELECT level, name FROM members UNION SELECT 'step', 'step')
 ),
 costs AS (
-    SELECT c.side, sample_id, c.run, node_id, micros, bytes, c.float_ops
+    SELECT c.side, sample_id, c.run, node_id, micros, bytes, float_ops, uncounted, trust
     FROM (
         SELECT 'base' AS side, * FROM _node_costs WHERE _may_match(run, base)
         UNION ALL SELECT 'new', * FROM _node_costs WHERE _may_match(run, new)
@@ -70,14 +70,16 @@ costs AS (
     JOIN samples s ON c.side = s.side AND c.run = s.run AND c.step IS NOT DISTINCT FROM s.step
 ),
 step_totals AS (
-    SELECT sample_id, sum(micros) AS op_micros, sum(bytes) AS op_bytes, sum(float_ops) AS op_float_ops
+    SELECT
+        sample_id, sum(micros) AS op_micros, sum(bytes) AS op_bytes, sum(float_ops) AS op_float_ops,
+        _total_float_ops(float_ops, uncounted, trust) AS step_float_ops
     FROM costs
     GROUP BY sample_id
 ),
 whole AS (
     SELECT
         side, count(*) AS sample_count, count(wall_micros) AS steps, list(wall_micros) AS walls,
-        median(peak_bytes) AS peak_bytes, median(float_ops) AS float_ops,
+        median(peak_bytes) AS peak_bytes, median(step_float_ops) AS float_ops,
         greatest(median(wall_micros), median(op_micros)) AS step_micros,
         count(op_micros) > 0 AS has_micros, count(op_bytes) > 0 AS has_bytes, count(op_float_ops) > 0 AS has_float_ops
     FROM samples

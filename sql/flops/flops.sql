@@ -39,26 +39,27 @@ FROM judged;
 CREATE VIEW _executed_calls AS
 SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts;
 
--- A total would mislead, and is NULL, if nothing was counted though something could not be, or if the heavy or unknown
--- ops without a figure took over a tenth as long as all that have one. Without timings, any such op is too much.
-CREATE VIEW _step_float_ops AS
-WITH weighed AS (
-    SELECT
-        run, step,
-        sum(float_ops * executions) AS total,
-        count(*) - count(float_ops) AS uncounted,
-        sum(exec_micros) FILTER (float_ops > 0) AS counted_micros,
-        sum(if(step IS NULL, 1, exec_micros)) FILTER (float_ops IS NULL AND (is_heavy OR op IS NULL)) AS doubt
-    FROM _executed_calls
-    LEFT JOIN execs USING (run, step, node_id)
-    GROUP BY run, step
-)
+-- `trust` is the time of an op that has FLOPs, and minus ten times that of a heavy or unknown op without a figure.
+-- Without timings, one such op outweighs all others.
+CREATE VIEW _weighed_calls AS
 SELECT
-    run, step,
-    CASE WHEN uncounted = 0 OR (total > 0 AND coalesce(doubt, 0) <= coalesce(counted_micros, 0) / 10)
-         THEN try_cast(total AS BIGINT)
-    END AS float_ops
-FROM weighed;
+    run, step, node_id,
+    c.float_ops * executions AS float_ops,
+    (c.float_ops IS NULL)::INT AS uncounted,
+    CASE WHEN c.float_ops > 0 THEN exec_micros::DOUBLE
+         WHEN c.float_ops IS NULL AND (is_heavy OR op IS NULL) THEN -10 * if(step IS NULL, 1, exec_micros::DOUBLE)
+    END AS trust
+FROM _executed_calls c
+LEFT JOIN execs USING (run, step, node_id);
+
+-- A step's total would mislead, and is NULL, if nothing was counted though something could not be, or if too much was not.
+CREATE MACRO _total_float_ops(float_ops, uncounted, trust) AS
+CASE WHEN sum(uncounted) = 0 OR (sum(float_ops) > 0 AND coalesce(sum(trust), 0) >= 0) THEN sum(float_ops) END;
+
+CREATE VIEW _step_float_ops AS
+SELECT run, step, try_cast(_total_float_ops(float_ops, uncounted, trust) AS BIGINT) AS float_ops
+FROM _weighed_calls
+GROUP BY run, step;
 
 CREATE VIEW flops AS
 WITH summed AS (

@@ -106,4 +106,4 @@ ORDER BY c.run, c.step, position;
 CREATE MACRO critical_path(run := NULL, step := NULL) AS TABLE
 SELECT path.* FROM (SELECT run) CROSS JOIN _critical_path(run::VARCHAR, step::BIGINT) path;
 
-COMMENT ON MACRO TABLE critical_path IS 'The chain of ops and kernels that decided when a step ended: one row per interval on it, for one run and step or, by default, for all. Columns: `run`, `run_id`, `step`, `position` (from 0), `event_id`, `node_id`, `name`, `op`, `side`, `device`, `start_micros` (from the path''s start), `micros` (its length, up to the next one''s start), `wait_micros` (the gap before it) and `waited_for` (`input` if the row before is its last input to finish, `order` if that merely ended last before it).';
+COMMENT ON MACRO TABLE critical_path IS 'The chain of ops and kernels that decided when a step ended: one row per interval on it, for one run and step or, by default, for all. [docs/time.md](time.md#the-critical-path) describes each column.';

@@ -8,11 +8,12 @@ WITH judged AS (
 SELECT * EXCLUDE (is_slow), bool_and(is_slow) OVER (PARTITION BY run ORDER BY step) AS is_warm_up
 FROM judged;
 
+-- A run without steps has one, NULL.
+CREATE VIEW _listed_steps AS
+SELECT run, run_id, kind, origin_nanos, miss_accelerator_stream, unnest(if(steps = [], [NULL], steps)) AS step
+FROM runs;
+
 CREATE VIEW _step_figures AS
-WITH listed AS (
-    SELECT run, run_id, kind, origin_nanos, miss_accelerator_stream, unnest(if(steps = [], [NULL], steps)) AS step
-    FROM runs
-)
 SELECT
     l.run, run_id, l.step,
     origin_nanos / 1e3 + start_picos / 1e6 AS start_micros,
@@ -27,7 +28,7 @@ SELECT
     float_ops,
     peak_bytes,
     coalesce(is_warm_up, false) AS is_warm_up
-FROM listed l
+FROM _listed_steps l
 LEFT JOIN _step_walls USING (run, step)
 LEFT JOIN _step_busy_times USING (run, step)
 LEFT JOIN _step_input_waits USING (run, step)

@@ -210,3 +210,8 @@ def test_p_values_are_close_to_the_exact_ones(lake, n, m):
 def test_random_splits_raise_few_false_alarms_and_find_a_slow_op(tmp_path):
     path = save(tmp_path / "noisy.pb", profile(*noisy(0, 40, noise=0.15, warm_up=10)))
     assert gate_accuracy.measure(path, splits=3) == ("Conv2D", {"ok": 3, "named": 3})
+
+
+def test_the_manual_explains_each_column(opened):
+    page = (DATA.parent / "docs/compare.md").read_text(encoding="utf-8")
+    assert [name for name in opened.sql("FROM diff('*', '*')").columns if f"`{name}`" not in page] == []

@@ -191,3 +191,9 @@ def test_without_a_graph_the_critical_path_follows_the_order(ask):
         ("d/m", "host", "order"),
         ("d/m", "device", "input"),
     ]
+
+
+def test_the_manual_explains_each_column_of_the_critical_path(ask):
+    page = (DATA.parent / "docs/time.md").read_text(encoding="utf-8").partition("## The critical path")[2]
+    ((row,),) = ask("SELECT path FROM critical_path('parallel-ops') path LIMIT 1")
+    assert [name for name in row if f"`{name}`" not in page] == []
