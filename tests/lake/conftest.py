@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import pytest
 import servers
@@ -19,6 +20,9 @@ def s3_server(tmp_path_factory):
         client = s3fs.S3FileSystem(use_listings_cache=False)
         servers.wait_until(lambda: client.exists(servers.BUCKET) or client.mkdir(servers.BUCKET), "the bucket")
         servers.wait_until(lambda: client.pipe(f"{servers.BUCKET}/ready", b"x") or True, "a volume")
+        # The first conditional write stalls for some 15 seconds, which is also when the client gives up.
+        create = partial(client.call_s3, "put_object", Bucket=servers.BUCKET, Body=b"x", IfNoneMatch="*")
+        servers.wait_until(lambda: create(Key=os.urandom(6).hex()), "a conditional write")
         yield client
 
 

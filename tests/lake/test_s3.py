@@ -198,6 +198,12 @@ def test_inputs_and_the_lake_may_both_be_there(cli, s3_lake, s3_server, inputs):
     assert [problem.problem[:16] for problem in proflake.verify(s3_lake)] == ["damaged: 6 bytes"]
 
 
+def test_a_url_is_normalised_and_needs_a_bucket(cli, s3_lake, inputs):
+    put(f"{s3_lake}//a/./b/", inputs["old"])
+    assert held(f"{s3_lake}//a/./b/") == held(f"{s3_lake}/a/b") == {"r": "old"}
+    assert cli("verify", "s3://").err == "proflake: s3://: names no bucket\n"
+
+
 def test_workers_get_what_the_caller_told_fsspec(s3_lake, inputs, monkeypatch):
     from fsspec.config import conf
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 
 from proflake._errors import LakeError
 from proflake._lake.storage import WORK, Blob, Entry, LostRaceError, UnansweredError
+from proflake._read.storage import normalised
 
 try:
     import s3fs
@@ -23,6 +24,7 @@ except ImportError:
 _T = TypeVar("_T")
 _REQUESTS_AT_ONCE = 10
 _READ_ATTEMPTS = 3
+_COMMIT_TIMEOUT_SECONDS = 120
 _FAILURES = (BotoCoreError, ClientError, OSError)
 # A missing object fails If-Match with 404, and AWS answers 409 to one of two conditional writes that overlap.
 _RACE_CODES = {"PreconditionFailed", "NoSuchKey", "ConditionalRequestConflict"}
@@ -42,15 +44,20 @@ class S3Store:
     commit_seconds = 3600.0
 
     def __init__(self, url: str) -> None:
-        self.url = url.rstrip("/")
+        # `$ROOT/lake` may give two slashes. Some stores keep both, and others drop one on writes but not in listings.
+        self.url = normalised(url)
         self._bucket, _, self._prefix = f"{self.url}/".removeprefix("s3://").partition("/")
+        if not self._bucket.strip("."):
+            raise LakeError(f"{url}: names no bucket")
         self._fs = s3fs.S3FileSystem(use_listings_cache=False)
 
     @cached_property
     def _fs_without_retries(self) -> Any:
         """A commit that landed, was dropped and is then sent again would bring back a record without its files."""
         once = {"retries": {"total_max_attempts": 1}, "http_session_cls": _SessionWithoutRetries}
-        fs = s3fs.S3FileSystem(use_listings_cache=False, config_kwargs=self._fs.config_kwargs | once)
+        # A store may queue the writers of one key for longer than s3fs's 15 seconds, and giving up costs an attempt.
+        config = {"read_timeout": _COMMIT_TIMEOUT_SECONDS} | self._fs.config_kwargs | once
+        fs = s3fs.S3FileSystem(use_listings_cache=False, config_kwargs=config)
         fs.retries = 1
         return fs
 
