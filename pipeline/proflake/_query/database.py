@@ -35,8 +35,8 @@ class Database:
         if reader.filesystem:
             self.connection.register_filesystem(reader.filesystem)
         else:
-            # The system caches local files and reads ahead. Doing so again costs a seventh of a scan of many runs.
-            self.connection.execute("SET enable_external_file_cache = false; SET read_ahead_depth = 0")
+            # Handing each small local read to another thread costs a tenth of a scan of many runs.
+            self.connection.execute("SET async_threads = 0")
         self.has_everything = False
         self._run: str | None = None
         self._versions: dict[str, str] = {}
