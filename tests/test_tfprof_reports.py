@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import proflake
-from builders import node, profile, rows, save
+from builders import DATA, node, profile, rows, save
 from proflake._read.protos import message
 
 NODES = (
@@ -48,9 +48,18 @@ def test_json_has_the_rows_of_the_macro(cli, lake):
     assert printed == cli("sql", lake, query, "--format", "json").json
 
 
+@pytest.mark.parametrize("view", ["scope", "graph", "op", "code"])
+def test_a_macro_has_its_views_rows_in_tfprofs_order(view):
+    with proflake.open(DATA / "mlp.pb") as lake:
+        positions = lake.sql(f"SELECT position FROM tfprof_{view}(order_by := 'micros')").fetchall()
+        of_macro, of_view = lake.sql(f"FROM tfprof_{view}()"), lake.sql(f"FROM tfprof_{view} ORDER BY position")
+        assert (of_macro.description, of_macro.fetchall()) == (of_view.description, of_view.fetchall())
+    assert len(positions) > 20 and positions == [(n,) for n in range(len(positions))]
+
+
 def test_outputs(cli, path, tmp_path):
     text = cli("op", path).out
-    assert cli("op", path, "--output=none").out == ""
+    assert [cli("op", path, f"--output={word}").out for word in ("none", "none:", "stdout:")] == ["", "", text]
     cli("op", path, f"--output=file:outfile={tmp_path / 'a'}")
     cli("op", path, "--output", tmp_path / "b", "--format", "proto")
     cli("graph", path, f"--output=timeline:outfile={tmp_path / 'trace'}")

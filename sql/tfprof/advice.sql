@@ -129,7 +129,8 @@ FROM reports
 JOIN runs ON runs.run = reports.run;
 
 -- See views.sql for `(SELECT run)`.
-CREATE MACRO tfprof_advice(run := NULL) AS TABLE SELECT advice.* FROM (SELECT run) CROSS JOIN _advice(run) advice;
+CREATE MACRO tfprof_advice(run := NULL) AS TABLE
+SELECT advice.* FROM (SELECT run) CROSS JOIN _advice(run) advice ORDER BY advice.run, checker, position;
 
 CREATE VIEW tfprof_advice AS FROM tfprof_advice();
 

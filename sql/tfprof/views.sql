@@ -1,4 +1,5 @@
--- The public face of tfprof's four views. Each is a macro with tfprof's options, and a view of it without any.
+-- The public face of tfprof's four views. Each is a macro with tfprof's options, and a view without any. Only the
+-- macro sorts its rows: people sum the view over many runs, which sorting would make twice as slow.
 --
 -- `(SELECT run)` adds nothing to the result. Its type is unknown until the call, so DuckDB does not bind the rest when
 -- it creates the macro, and would otherwise refuse the columns named `run` and `step` for clashing with the parameters.
@@ -29,6 +30,9 @@ CREATE MACRO _tfprof_options(
     'hide_name_regexes': coalesce(hide_name_regexes::VARCHAR[], [])
 };
 
+CREATE MACRO _tfprof_defaults() AS _tfprof_options(
+    NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+
 CREATE MACRO tfprof_scope(
     run := NULL, step := -1, max_depth := 2147483647, order_by := 'name', account_displayed_op_only := false,
     min_bytes := 0, min_peak_bytes := 0, min_residual_bytes := 0, min_output_bytes := 0, min_micros := 0,
@@ -40,9 +44,10 @@ SELECT v.* EXCLUDE (vertex)
 FROM (SELECT run) CROSS JOIN _tfprof_tree('scope', run, _tfprof_options(
     step, max_depth, order_by, account_displayed_op_only, min_bytes, min_peak_bytes, min_residual_bytes,
     min_output_bytes, min_micros, min_accelerator_micros, min_cpu_micros, min_params, min_float_ops, min_occurrence,
-    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v;
+    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v
+ORDER BY v.run, v.position;
 
-CREATE VIEW tfprof_scope AS FROM tfprof_scope();
+CREATE VIEW tfprof_scope AS SELECT * EXCLUDE (vertex) FROM _tfprof_tree('scope', NULL, _tfprof_defaults());
 
 CREATE MACRO tfprof_graph(
     run := NULL, step := -1, max_depth := 2147483647, order_by := 'name', account_displayed_op_only := false,
@@ -55,9 +60,10 @@ SELECT v.* EXCLUDE (vertex)
 FROM (SELECT run) CROSS JOIN _tfprof_tree('graph', run, _tfprof_options(
     step, max_depth, order_by, account_displayed_op_only, min_bytes, min_peak_bytes, min_residual_bytes,
     min_output_bytes, min_micros, min_accelerator_micros, min_cpu_micros, min_params, min_float_ops, min_occurrence,
-    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v;
+    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v
+ORDER BY v.run, v.position;
 
-CREATE VIEW tfprof_graph AS FROM tfprof_graph();
+CREATE VIEW tfprof_graph AS SELECT * EXCLUDE (vertex) FROM _tfprof_tree('graph', NULL, _tfprof_defaults());
 
 CREATE MACRO tfprof_op(
     run := NULL, step := -1, max_depth := 2147483647, order_by := 'name', account_displayed_op_only := false,
@@ -70,9 +76,10 @@ SELECT v.*
 FROM (SELECT run) CROSS JOIN _tfprof_chain(run, _tfprof_options(
     step, max_depth, order_by, account_displayed_op_only, min_bytes, min_peak_bytes, min_residual_bytes,
     min_output_bytes, min_micros, min_accelerator_micros, min_cpu_micros, min_params, min_float_ops, min_occurrence,
-    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v;
+    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v
+ORDER BY v.run, v.position;
 
-CREATE VIEW tfprof_op AS FROM tfprof_op();
+CREATE VIEW tfprof_op AS FROM _tfprof_chain(NULL, _tfprof_defaults());
 
 CREATE MACRO tfprof_code(
     run := NULL, step := -1, max_depth := 2147483647, order_by := 'name', account_displayed_op_only := false,
@@ -85,6 +92,9 @@ SELECT v.* EXCLUDE (vertex, run_count, total_run_count, total_definition_count)
 FROM (SELECT run) CROSS JOIN _tfprof_tree('code', run, _tfprof_options(
     step, max_depth, order_by, account_displayed_op_only, min_bytes, min_peak_bytes, min_residual_bytes,
     min_output_bytes, min_micros, min_accelerator_micros, min_cpu_micros, min_params, min_float_ops, min_occurrence,
-    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v;
+    account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v
+ORDER BY v.run, v.position;
 
-CREATE VIEW tfprof_code AS FROM tfprof_code();
+CREATE VIEW tfprof_code AS
+SELECT * EXCLUDE (vertex, run_count, total_run_count, total_definition_count)
+FROM _tfprof_tree('code', NULL, _tfprof_defaults());

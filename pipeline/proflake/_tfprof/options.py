@@ -85,8 +85,8 @@ def output_of(options: Mapping[str, Any]) -> Output:
     word = options["output"] or "stdout"
     if options["dump_to_file"]:
         return Output("file", options["dump_to_file"])
-    if word in ("stdout", "none"):
-        return Output(word)
+    if word in ("stdout", "stdout:", "none", "none:"):
+        return Output(word.rstrip(":"))
     if match := re.fullmatch(r"(file|timeline|pprof)(?::(?:outfile=(.+)|.*))?", word, re.DOTALL):
         if not match[2]:
             raise QueryError(f"the output {word!r} names no file; valid is {match[1]}:outfile=NAME")
