@@ -8,7 +8,7 @@ import pytest
 from lakes import files_in, held, leftovers, put
 
 import proflake
-from builders import rows
+from builders import DATA, rows
 from input_files import events
 from proflake._ingest import one_run
 
@@ -37,6 +37,24 @@ def test_a_rerun_decodes_and_writes_nothing_however_the_paths_are_spelt(lake, fo
     monkeypatch.chdir("logs")
     assert statuses(lake, "a.pb") == [("unchanged", "logs/a.pb")]
     assert files_in(lake) == before
+
+
+def test_a_rerun_under_the_same_prefix_doubles_nothing(monkeypatch):
+    assert statuses("lake", "logs/a.pb", run="night") == [("added", "night")]
+    assert statuses("lake", "logs", run="night") == [("unchanged", "night"), ("added", "night/logs/b.pb")]
+    monkeypatch.chdir("logs")
+    assert statuses("../lake", ".", run="night") == [("unchanged", "night"), ("unchanged", "night/logs/b.pb")]
+    with pytest.warns(UserWarning, match="same bytes"):
+        assert statuses("../lake", ".", run="nig") == [("added", "nig/a.pb"), ("added", "nig/b.pb")]
+
+
+def test_a_named_xspace_is_the_same_from_any_working_folder(monkeypatch):
+    shutil.copy(DATA / "xspace/jax-three-steps.xplane.pb", "logs/x.xplane.pb")
+    put("lake", "logs/x.xplane.pb")
+    monkeypatch.chdir("logs")
+    assert put("../lake", "x.xplane.pb").status == "unchanged"
+    with pytest.raises(proflake.IngestError, match="other tags"):
+        put("../lake", "x.xplane.pb", tags={"capture": "another"})
 
 
 def test_the_same_unpacked_bytes_under_a_name_change_nothing(folder):

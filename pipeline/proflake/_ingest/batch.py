@@ -67,10 +67,11 @@ def ingest_with(
         raise UsageError("a run's name and a tag's key cannot be empty")
     store = open_store(lake)
     create.check_usable(store)
-    found = discover(paths, options, run and as_text(run), tags)
+    run = run and as_text(run)
+    found = discover(paths, options, run, tags)
     with explained(store, "read"):
         records = Records(store)
-    jobs = [Job(plan, replace, run is not None, tags) for plan in found.plans]
+    jobs = [Job(plan, replace, run, tags) for plan in found.plans]
     _find_aliases(jobs, records)
     try:
         results = runner(store, records, jobs)
@@ -92,11 +93,11 @@ def ingest_with(
 def _find_aliases(jobs: list[Job], records: Records) -> None:
     by_location = defaultdict(list)
     for job in jobs:
-        if not job.named:
+        if job.asked_name != job.plan.name:
             by_location[job.plan.sources[0].location].append(job)
     for record in records.mentioning(by_location):
         for job in [] if record.damaged else by_location.get(record.sources[0]["location"], []):
-            if record.run != job.plan.name:
+            if record.run != job.plan.name and job.may_go_by(record.run):
                 job.aliases.append(record.run)
 
 

@@ -19,12 +19,16 @@ class Job:
 
     plan: RunPlan
     replace: bool = False
-    named: bool = False
-    """Whether the user chose the name. If not, the files' location identifies the run too."""
+    asked_name: str | None = None
+    """The user's `--run`, which is the plan's name or its prefix."""
     asked_tags: dict[str, str] = field(default_factory=dict)
     """Those of the plan's tags that do not depend on how its path is spelt."""
     aliases: list[str] = field(default_factory=list)
     """The other names under which the lake has runs from the same location."""
+
+    def may_go_by(self, name: str) -> bool:
+        """For a run that is named by its path: whether another spelling of that could have given it this name."""
+        return self.asked_name is None or f"{name}/".startswith(f"{self.asked_name.rstrip('/')}/")
 
     def outcome(self, status: Status, message: str | None = None) -> Outcome:
         plan = self.plan
@@ -49,17 +53,20 @@ def decide(store: Store, job: Job, stored: Sequence[Record]) -> Outcome | Write:
     own = next((record for record in stored if record.key == layout.name_key(plan.name)), None)
     locations = [source.location for source in plan.sources] if stored else []
     for record in stored:
-        by_location = not job.named and locations == [source["location"] for source in record.sources]
-        if record.damaged or not (record is own or by_location) or (change := _change(plan, record)) == "other":
+        same_place = locations == [source["location"] for source in record.sources]
+        if record.damaged or not (record is own or same_place) or (change := _change(plan, record)) == "other":
             continue
-        has_asked_tags = job.asked_tags.items() <= record.tags.items()
-        if record is own and record.tags != plan.tags and (job.replace or not (by_location and has_asked_tags)):
+        if (
+            record is own
+            and record.tags != plan.tags
+            and (job.replace or not (same_place and _is_respelt(job, record)))
+        ):
             break
         if change == "grew" or (job.replace and _is_broken(store, record)):
             return Write(record.run, record.tags, record)
         outcome = job.outcome("unchanged", None if record is own else f"already stored as {record.run!r}")
         outcome.run, outcome.run_id, outcome.tags = record.run, record.run_id, record.tags
-        if not has_asked_tags:
+        if not job.asked_tags.items() <= record.tags.items():
             outcome.warnings.append(f"{outcome.path}: {outcome.message}, which keeps its own tags")
         return outcome
     if own and not job.replace:
@@ -69,6 +76,13 @@ def decide(store: Store, job: Job, stored: Sequence[Record]) -> Outcome | Write:
         cause = f"the lake already has a run named {plan.name!r}, with {what}: use --replace, or another --run"
         raise InputError(plan.sources[0].path, cause)
     return Write(plan.name, plan.tags, own)
+
+
+def _is_respelt(job: Job, record: Record) -> bool:
+    """Whether the tags differ only as the path's spelling or the working folder can make them."""
+    if not job.asked_tags.items() <= record.tags.items():
+        return False
+    return job.asked_name is None or {key for key, _ in record.tags.items() ^ job.plan.tags.items()} == {"capture"}
 
 
 def _change(plan: RunPlan, record: Record) -> str:
