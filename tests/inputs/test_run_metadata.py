@@ -45,6 +45,7 @@ def test_so_do_awkward_ones_in_batches_of_any_size(case, batch_bytes, tmp_path, 
     assert_equals_tfprof(tmp_path / "raw", tmp_path / "profile.pb")
 
 
+@pytest.mark.filterwarnings("ignore:.*merged with")
 def test_a_step_in_two_files_is_one_step(tmp_path, monkeypatch):
     monkeypatch.setattr(run_metadata, "_BATCH_BYTES", 1)
     save(tmp_path / "graph.pb", graph(op("a", "Relu")))
@@ -96,6 +97,21 @@ def test_each_kernel_and_copy_counts_once(tmp_path):
         ("/device:GPU:1", "stream:all", "device", "kernel"),
         ("/host:CPU", None, "host", "other"),
     ]
+
+
+def test_a_kernel_counts_once_however_its_lanes_spell_the_gpu(tmp_path):
+    lanes = {name: [ran("a:MatMul", 10, 5)] for name in (f"{GPU}/stream:all", "/gpu:0/stream:7")}
+    events = proflake.flatten(save(tmp_path / "run_meta.pb", step(elsewhere=lanes)))["events"]
+    assert columns(events, "lane", "is_derived") == [("stream:all", True), ("stream:7", False)]
+
+
+def test_files_of_one_step_are_merged_with_a_warning(tmp_path):
+    save(tmp_path / "graph.pb", graph(op("a", "NoOp")))
+    for name in ("run_meta", "run_meta_0"):
+        save(tmp_path / name, step(ran("a", 10, 5)))
+    with pytest.warns(UserWarning, match="run_meta_0: merged with .*run_meta, as both are step 0"):
+        execs = proflake.flatten(tmp_path)["execs"]
+    assert columns(execs, "step", "run_count") == [(0, 2)]
 
 
 def test_events_are_unaltered(tmp_path):

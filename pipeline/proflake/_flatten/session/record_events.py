@@ -51,7 +51,9 @@ def roles_of(records: Records) -> Roles:
 def _repeats(records: Records, rows: Ints, breadth: Ints, is_copy: Mask) -> tuple[Mask, Mask]:
     """Which records on a GPU's lanes repeat one on a narrower lane, and which any lane shows to be a copy."""
     devices = Numbering()
-    device = records.spread([devices.number(listing.device.lower()) for listing in records.listings], int)
+    # TensorFlow 1.14 calls a GPU `/gpu:0` on some lanes and `/device:GPU:0` on others.
+    names = [listing.device.lower().replace("device:", "") for listing in records.listings]
+    device = records.spread([devices.number(name) for name in names], int)
     times = (records.ints(name)[rows] for name in ("all_start_micros", "op_end_rel_micros"))
     interval, first = groups(records.step[rows], device[rows], *times)
     counts = np.zeros((len(first), len(_SUMMARY_LANES) + 2), np.int64)

@@ -24,6 +24,7 @@ from proflake._flatten.session.subgraphs import Subgraphs
 from proflake._read import messages
 from proflake._read.arrays import ints
 from proflake._read.plan import RunPlan
+from proflake._read.source import Source
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:
@@ -34,7 +35,19 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         for number, source in zip(numbers, sources, strict=True)
     )
     model = read_model(plan.of_kind("graph", "meta_graph", "saved_model"), sink)
-    return flatten_session(plan, sink, model, steps, numbers)
+    facts = flatten_session(plan, sink, model, steps, numbers)
+    facts.warnings += _shared_steps(sources, numbers)[:1]
+    return facts
+
+
+def _shared_steps(sources: Sequence[Source], numbers: Sequence[int]) -> list[str]:
+    """Merging is right for the workers of one step, and misleads where only the files' names collide."""
+    first: dict[int, Source] = {}
+    return [
+        f"{source.path}: merged with {first[number].path}, as both are step {number}; to keep them apart, rename one"
+        for source, number in zip(sources, numbers, strict=True)
+        if first.setdefault(number, source) is not source
+    ]
 
 
 def flatten_session(
