@@ -54,6 +54,18 @@ def test_ctrl_c_stops_a_query(tmp_path, format):
             process.kill()
 
 
+def test_closed_standard_streams_do_no_harm(tmp_path):
+    def run(closing, *words):
+        command = ["sh", "-c", f'exec "$@" {closing}', "sh", sys.executable, "-m", "proflake", *words]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.returncode, done.stdout, done.stderr
+
+    assert run("<&- >&- 2>&-", "ingest", tmp_path, DATA / "mlp.pb", DATA / "towers.pb") == (0, "", "")
+    assert proflake.verify(tmp_path) == []
+    assert run("2>&-", "sql", tmp_path, "FROM nowhere") == (1, "", "")
+    assert run("<&- >&-", "sql", tmp_path) == (2, "", "proflake: no query was given\n")
+
+
 def test_imports_run_one_way():
     layers = ["_schema", "_read", "_flatten", "_lake", "_ingest", "_query", "_tfprof", "_analysis", "_api", "_cli"]
     for index, layer in enumerate(layers[:-2]):

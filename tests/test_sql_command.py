@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 
 import duckdb
 import pandas
@@ -79,6 +80,20 @@ def test_a_file_is_read_on_the_fly_and_nothing_stays(cli, lake, tmp_path, monkey
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert cli("sql", lake.parent / "p.pb", "SELECT count(*) AS n FROM execs", "--format", "json").json == [{"n": 2}]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_plan_keeps_its_lines(cli, lake):
+    drawing = duckdb.sql("EXPLAIN SELECT 1").fetchall()[0][1]
+    assert cli("sql", lake, "EXPLAIN SELECT 1").out.splitlines()[2:] == [line.rstrip() for line in drawing.splitlines()]
+
+
+def test_a_dash_is_standard_output(cli, lake):
+    assert cli("sql", lake, "SELECT 1 AS n", "--format", "csv", "--output", "-").out == "n\n1\n"
+
+
+def test_no_script_is_exported_for_a_path_that_duckdb_would_misread(cli, lake, tmp_path):
+    result = cli("export-sql", shutil.copytree(lake, tmp_path / "back\\slash"))
+    assert (result.status, result.out) == (1, "") and "backslash" in result.err
 
 
 def test_runs(cli, lake):

@@ -36,7 +36,7 @@ def add_commands(commands: Commands) -> None:
     flags.add_source(parser)
     parser.add_argument("--run", metavar="NAME", help="may be left out when there is one run")
     parser.add_argument("--base", metavar="NAME", help="a run, or a glob over runs, to show the changes from")
-    parser.add_argument("--output", metavar="FILE", required=True, help="the page to write")
+    flags.add_output(parser, metavar="FILE", required=True, help="the page to write")
 
 
 def percentage(text: str) -> float:

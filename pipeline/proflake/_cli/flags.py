@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from proflake._errors import UsageError
 from proflake._text import printable
@@ -48,9 +48,14 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--kind", help="what the files hold, where their content cannot tell")
 
 
-def add_source(parser: argparse.ArgumentParser, **keywords: str) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a lake, or any input that ingest takes", **keywords)  # type: ignore[arg-type]
+def add_source(parser: argparse.ArgumentParser, **keywords: Any) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a lake, or any input that ingest takes", **keywords)
     add_input_flags(parser)
+
+
+def add_output(parser: argparse.ArgumentParser, **keywords: Any) -> None:
+    """`-` stands for standard output, as it does for standard input among the inputs."""
+    parser.add_argument("--output", type=lambda word: "/dev/stdout" if word == "-" else word, **keywords)
 
 
 def add_format(parser: argparse.ArgumentParser, *formats: str) -> None:

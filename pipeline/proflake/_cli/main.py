@@ -80,8 +80,17 @@ def _let_ctrl_c_stop_queries() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _fill_closed_streams() -> None:
+    """A daemon may start us without them, and the next file to be opened would take a stream's number."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
+
+
 def run() -> NoReturn:
     """The `proflake` program. It owns its process, so it can save time in ways that a library must not."""
+    _fill_closed_streams()
     if "--spark" not in " ".join(sys.argv):
         keep_pandas_out()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -56,8 +56,8 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     flags.add_source(parser, nargs="?")
     parser.add_argument("--run", metavar="NAME", help="needed when there are several runs")
     flags.add_format(parser, "text", "json", "proto")
-    parser.add_argument(
-        "--output", default="stdout", help="stdout, none, a file, or file|timeline|pprof:outfile=NAME; default: stdout"
+    flags.add_output(
+        parser, default="stdout", help="stdout, none, a file, or file|timeline|pprof:outfile=NAME; default: stdout"
     )
     group = parser.add_argument_group("tfprof's ways to name the source")
     group.add_argument(*flags.spellings("profile_path"), metavar="FILE", help="a ProfileProto")

@@ -37,7 +37,7 @@ def add_commands(commands: Commands) -> None:
     flags.add_source(parser)
     parser.add_argument("query", metavar="QUERY", nargs="?", help="default: standard input, or a prompt")
     parser.add_argument("--format", choices=("table", "csv", "json", "parquet"), help="default: by suffix, else table")
-    parser.add_argument("--output", metavar="FILE", help="default: standard output")
+    flags.add_output(parser, metavar="FILE", help="default: standard output")
 
     parser = flags.add_command(commands, "runs", _runs, "list the runs, and what each lacks", "proflake runs lake")
     flags.add_source(parser)
@@ -86,7 +86,7 @@ def _answer(session: Session, query: str, format: str, output: str | None) -> No
     elif format == "table" or sys.stdout.isatty():
         from proflake._rows import write_rows
 
-        if answer := session.consistently(lambda: _fetched(session, query)):
+        if answer := session.consistently(lambda: _fetched(session, query, format)):
             write_rows(format, *answer, sys.stdout)
     else:
         with tempfile.TemporaryDirectory(prefix="proflake-") as folder:
@@ -96,9 +96,13 @@ def _answer(session: Session, query: str, format: str, output: str | None) -> No
                 shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _fetched(session: Session, query: str) -> tuple[list[str], list[Any]] | None:
-    answer = session.answer(query)
-    return answer and (answer[0], list(answer[1]))
+def _fetched(session: Session, query: str, format: str) -> tuple[list[str], list[Any]] | None:
+    if not (answer := session.answer(query)):
+        return None
+    names, rows = answer
+    if format == "table" and names == ["explain_key", "explain_value"]:
+        return ["plan"], [[line] for _, drawing in rows for line in drawing.splitlines()]
+    return names, list(rows)
 
 
 def _write(session: Session, query: str, format: str, path: str) -> None:

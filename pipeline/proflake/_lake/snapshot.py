@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from proflake._errors import LakeError
 from proflake._lake import layout
 from proflake._lake.storage import explained
 
@@ -19,6 +20,8 @@ class LakeReader:
 
     def duckdb_root(self) -> str:
         """The root, to start a glob with."""
+        if os.sep == "/" and "\\" in self.root:
+            raise LakeError(f"{self._store.url}: DuckDB's globs cannot spell a backslash; rename the folder")
         return re.sub(r"[*?[]", r"[\g<0>]", self.root)
 
     def records(self, run: str | None = None) -> dict[str, str]:
