@@ -16,9 +16,12 @@ from proflake._read import protos
 
 _STDERR_LOCK = threading.Lock()
 _Field = descriptor_pb2.FieldDescriptorProto
+_Names = tuple[str, ...]
 
 
-def decode(message: str, payloads: Sequence[bytes] | pa.BinaryArray, raw: tuple[str, ...] = ()) -> pa.StructArray:
+def decode(
+    message: str, payloads: Sequence[bytes] | pa.BinaryArray, raw: _Names = (), skipped: _Names = ()
+) -> pa.StructArray:
     """Decode each payload as `message`, giving one struct per payload.
 
     The result is the wire's view of the message, which differs from protobuf's objects in four ways:
@@ -29,9 +32,10 @@ def decode(message: str, payloads: Sequence[bytes] | pa.BinaryArray, raw: tuple[
     - A field named in `raw` (as `Message.field`), or of a type that contains itself, is not decoded. It is a list
       of the serialized occurrences, which `arrays.merged` joins for a field that is not repeated.
 
+    A field named in `skipped` is left out, which saves its time.
     What must outlive the rest of the result goes through `arrays.copied`.
     """
-    handler = _handler(message, raw)
+    handler = _handler(message, raw, skipped)
     convert = handler.array_to_record_batch if isinstance(payloads, pa.Array) else handler.list_to_record_batch
     try:
         with _STDERR_LOCK, _silenced_stderr():
@@ -58,28 +62,32 @@ def _silenced_stderr() -> Iterator[None]:
 
 
 @cache
-def _handler(message: str, raw: tuple[str, ...]) -> Any:
+def _handler(message: str, raw: _Names, skipped: _Names) -> Any:
     file = descriptor_pb2.FileDescriptorProto(name="columnar.proto", syntax="proto3")
-    root = _declare(file, protos.message(message).DESCRIPTOR, raw, ())
+    root = _declare(file, protos.message(message).DESCRIPTOR, raw, skipped, ())
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     descriptor = pool.FindMessageTypeByName(root)
     return ptars.HandlerPool([descriptor.file]).get_for_message(descriptor)
 
 
-def _declare(file: descriptor_pb2.FileDescriptorProto, source: Any, raw: tuple[str, ...], path: tuple[Any, ...]) -> str:
+def _declare(
+    file: descriptor_pb2.FileDescriptorProto, source: Any, raw: _Names, skipped: _Names, path: tuple[Any, ...]
+) -> str:
     """Add a message with the same wire format as `source`, but with no map, enum or recursion. Returns its name."""
     copy = file.message_type.add(name=f"M{len(file.message_type)}")
     path = (*path, source)
     for field in source.fields:
+        if (name := f"{source.name}.{field.name}") in skipped:
+            continue
         label = _Field.LABEL_REPEATED if field.is_repeated else _Field.LABEL_OPTIONAL
         added = copy.field.add(name=field.name, number=field.number, type=field.type, label=label)
         if field.enum_type:
             added.type = _Field.TYPE_INT32
-        if field.message_type in path or f"{source.name}.{field.name}" in raw:
+        if field.message_type in path or name in raw:
             added.type, added.label = _Field.TYPE_BYTES, _Field.LABEL_REPEATED
         elif field.message_type:
-            added.type_name = "." + _declare(file, field.message_type, raw, path)
+            added.type_name = "." + _declare(file, field.message_type, raw, skipped, path)
         elif field.containing_oneof:
             added.proto3_optional, added.oneof_index = True, len(copy.oneof_decl)
             copy.oneof_decl.add(name=f"_{field.name}")

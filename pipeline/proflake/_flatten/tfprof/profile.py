@@ -64,7 +64,7 @@ def _stream(
     """
     execs, nodes, rest, seen = ExecFlattener(sink), [], [], 0
     for piece in wire.pieces(source.message_chunks()):
-        profile = columnar.decode("profile.ProfileProto", [piece], _RAW)
+        profile = columnar.decode("profile.ProfileProto", [piece], _RAW, execs.needless_fields)
         entries = profile.field("nodes").values
         seen += len(entries)
         if kept is not None:

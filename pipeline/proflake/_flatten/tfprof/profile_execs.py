@@ -19,6 +19,7 @@ from proflake._read.arrays import (
     positions,
     sums,
 )
+from proflake._read.protos import message
 from proflake._schema.profile import EXEC_BYTES
 
 
@@ -30,6 +31,10 @@ class ExecFlattener:
         self._event_count = 0
         self.clock = Clock()
         self.steps: set[int] = set()
+        unsummed = (
+            field.name for field in message("profile.ExecMemory").DESCRIPTOR.fields if field.name not in EXEC_BYTES
+        )
+        self.needless_fields = () if sink.wants("memory") else tuple(f"ExecMemory.{name}" for name in unsummed)
 
     def add(self, node_ids: Ints, exec_maps: pa.ListArray) -> None:
         rows, steps, execs = map_entries(exec_maps)
