@@ -54,6 +54,11 @@ def test_parquet_keeps_sums_whole(cli, lake, tmp_path):
     assert [pandas.read_parquet(file).n.tolist() for file in (tmp_path / "out.parquet", piped)] == [[2**53 + 5]] * 2
 
 
+def test_a_query_that_fails_late_prints_no_rows(cli, lake):
+    result = cli("sql", lake, "SELECT if(range = 200000, error('late'), range) FROM range(300000)", "--format", "csv")
+    assert (result.status, result.out) == (1, "") and "late" in result.err
+
+
 def test_a_failing_query_leaves_the_output_file_alone(cli, lake, tmp_path):
     (tmp_path / "out.csv").write_text("old")
     assert cli("sql", lake, "SELECT error(name) FROM nodes", "--output", tmp_path / "out.csv").status == 1

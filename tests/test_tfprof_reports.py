@@ -57,6 +57,15 @@ def test_a_macro_has_its_views_rows_in_tfprofs_order(view):
     assert len(positions) > 20 and positions == [(n,) for n in range(len(positions))]
 
 
+@pytest.mark.parametrize("command", ["scope", "graph", "op", "code", "advise"])
+def test_what_is_skipped_of_a_file_changes_no_report(cli, path, lake, command):
+    on_file, on_lake = (
+        cli(command, *source, "--format", "json").json for source in ([path], [lake, "--run", "two steps"])
+    )
+    unnamed = {"run": None, "run_id": None}
+    assert [row | unnamed for row in on_file] == [row | unnamed for row in on_lake] != []
+
+
 def test_outputs(cli, path, tmp_path):
     text = cli("op", path).out
     assert [cli("op", path, f"--output={word}").out for word in ("none", "none:", "stdout:")] == ["", "", text]

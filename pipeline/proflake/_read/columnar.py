@@ -33,6 +33,7 @@ def decode(
       of the serialized occurrences, which `arrays.merged` joins for a field that is not repeated.
 
     A field named in `skipped` is left out, which saves its time.
+
     What must outlive the rest of the result goes through `arrays.copied`.
     """
     handler = _handler(message, raw, skipped)
