@@ -46,7 +46,7 @@ parity: .venv/dev $(TFPROF)/ready
 # PROFILE=FILE measures that ProfileProto in place of a recorded one, and TRACE=FILE that PyTorch trace.
 # ROWS="ingestion reports" picks rows.
 bench: .venv/ready $(TFPROF)/ready $(XPROF)/ready $(HTA)/ready $(RELEASE)/ready
-	$(BIN)/python tests/benchmarks/bench.py --tfprof $(TFPROF)/bin/python --xprof $(XPROF)/bin/python \
+	$(BIN)/python benchmarks/bench.py --tfprof $(TFPROF)/bin/python --xprof $(XPROF)/bin/python \
 		--hta $(HTA)/bin/python --release $(RELEASE)/bin/proflake \
 		$(if $(PROFILE),--profile "$(PROFILE)") $(if $(TRACE),--trace "$(TRACE)") $(ROWS)
 

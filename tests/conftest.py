@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from proflake._cli.main import main
 
+pytest_plugins = ["lake_fixtures"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 

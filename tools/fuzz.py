@@ -19,7 +19,7 @@ import proflake
 from proflake._errors import InputError, MalformedError
 from proflake._io import tfrecord, wire
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 import input_files
 from builders import DATA
 

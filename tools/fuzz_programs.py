@@ -15,7 +15,7 @@ import proflake
 from fuzz import damage_bytes, damage_field
 from proflake._io.protos import message
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from builders import DATA
 from hlo_builders import Program, capture_with
 from xspace_builders import GPU, HOST, TPU

@@ -14,7 +14,7 @@ import random
 from collections import Counter
 
 import proflake
-from proflake._render.diff import judged
+from proflake._analyses.diff import judged
 
 _KEEP_PROFILE = """
 CREATE TABLE op_times AS

@@ -10,7 +10,11 @@ from proflake._errors import InputError, LakeError, ProflakeError, QueryError, U
 from proflake._version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from proflake._analyses.diff import Diff as Diff
+    from proflake._analyses.summary import Summary as Summary
+    from proflake._analyses.trend import Trend as Trend
     from proflake._api import Lake as Lake, diff as diff, open as open
+    from proflake._engine.summarize import Summarized as Summarized, summarize as summarize
     from proflake._housekeeping.changes import Change as Change, ChangeError as ChangeError
     from proflake._housekeeping.edit import drop as drop, tag as tag
     from proflake._housekeeping.refresh import refresh as refresh
@@ -19,11 +23,7 @@ if TYPE_CHECKING:
     from proflake._ingest.outcome import IngestError as IngestError, Outcome as Outcome
     from proflake._ingest.transient import flatten as flatten
     from proflake._lake.maintenance import Problem as Problem, vacuum as vacuum, verify as verify
-    from proflake._query.summarize import Summarized as Summarized, summarize as summarize
-    from proflake._render.diff import Diff as Diff
-    from proflake._render.summary import Summary as Summary
     from proflake._render.tfprof.builder import ProfileOptionBuilder as ProfileOptionBuilder
-    from proflake._render.trend import Trend as Trend
 
 _NAMES_BY_MODULE = {
     "_api": ["Lake", "diff", "open"],
@@ -35,11 +35,11 @@ _NAMES_BY_MODULE = {
     "_ingest.outcome": ["IngestError", "Outcome"],
     "_ingest.transient": ["flatten"],
     "_lake.maintenance": ["Problem", "vacuum", "verify"],
-    "_query.summarize": ["Summarized", "summarize"],
-    "_render.diff": ["Diff"],
-    "_render.summary": ["Summary"],
+    "_engine.summarize": ["Summarized", "summarize"],
+    "_analyses.diff": ["Diff"],
+    "_analyses.summary": ["Summary"],
     "_render.tfprof.builder": ["ProfileOptionBuilder"],
-    "_render.trend": ["Trend"],
+    "_analyses.trend": ["Trend"],
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

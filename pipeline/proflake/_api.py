@@ -6,18 +6,19 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from proflake._arguments import Path
+from proflake._engine.export import standalone_script
+from proflake._engine.session import Parameters, Session
 from proflake._errors import LakeError, UsageError
-from proflake._importers.common.plan import InputOptions, Path
-from proflake._query.export import standalone_script
-from proflake._query.session import Parameters, Session
+from proflake._importers.plan import InputOptions
 from proflake._sources import open_inputs, open_session
 
 if TYPE_CHECKING:
     import duckdb
 
-    from proflake._render.diff import Diff
-    from proflake._render.summary import Summary
-    from proflake._render.trend import Trend
+    from proflake._analyses.diff import Diff
+    from proflake._analyses.summary import Summary
+    from proflake._analyses.trend import Trend
 
 Runs = str | Iterable[str] | None
 
@@ -71,7 +72,7 @@ class Lake:
         For a model's file it has the FLOPs and parameters. With several runs and no `run`, it has their series and
         latest changes; `by` and `over` are then as in `trend`. Its text is wrapped at `width` columns.
         """
-        from proflake._render.summary import summary
+        from proflake._analyses.summary import summary
 
         return summary(self._session, run, _as_list(by), over, width)
 
@@ -112,7 +113,7 @@ class Lake:
         Given both, it has the runs that meet both.
         With `fail_above`, a percentage, the `Diff` also has a verdict on whether `new` is slower by more than that.
         """
-        from proflake._render.diff import Side, diff
+        from proflake._analyses.diff import Side, diff
 
         sides = Side(_as_list(base), base_where), Side(_as_list(new), new_where)
         if Side([], None) in sides:
@@ -136,7 +137,7 @@ class Lake:
         `runs`) limit the search. With `fail_above`, a percentage, the `Trend` also has a verdict on whether a series
         became slower by more than that, and still is.
         """
-        from proflake._render.trend import trend
+        from proflake._analyses.trend import trend
 
         return trend(self._session, _as_list(by), over, _as_list(runs), where, fail_above, min_percent)
 
@@ -153,7 +154,7 @@ class Lake:
         Without `run`, the page is that of the only run, or else of all runs, with a trend for each series. `by` and
         `over` choose the series as in `trend`; by default the runs' tags decide.
         """
-        from proflake._render.page.report import report
+        from proflake._analyses.run_page import report
 
         return report(self._session, run, base, _as_list(by), over)
 

@@ -6,19 +6,20 @@ import tempfile
 import weakref
 from collections.abc import Collection, Iterable, Sequence
 
+from proflake._arguments import Path, as_list
+from proflake._engine.session import Session
 from proflake._errors import UsageError
-from proflake._importers.common.plan import InputOptions, Path, path_list
+from proflake._importers.plan import InputOptions
 from proflake._io import temporary
 from proflake._lake import layout
 from proflake._lake.snapshot import LakeReader
-from proflake._query.session import Session
 
 
 def open_session(
     source: Path | Iterable[Path] | None, options: InputOptions, wanted: Collection[str] | None = None
 ) -> Session:
     """Open a lake, or read inputs into a scratch lake, keeping only the `wanted` tables and trees (default: all)."""
-    paths = [] if source is None else path_list(source)
+    paths = [] if source is None else as_list(source)
     if not paths and options == InputOptions():
         raise UsageError("give a lake, a file or a folder to open")
     if len(paths) != 1 or not layout.is_lake(paths[0]):
@@ -32,7 +33,7 @@ def open_inputs(
     groups: Sequence[Sequence[str]], options: InputOptions, wanted: Collection[str] | None = None
 ) -> tuple[Session, list[list[str]]]:
     """Read groups of paths into one scratch lake. Return its session, and the names of each group's runs."""
-    from proflake._importers.common.output import EVERYTHING
+    from proflake._importers.output import EVERYTHING
     from proflake._ingest.transient import fill_scratch_lake
 
     paths = [path for group in groups for path in group]

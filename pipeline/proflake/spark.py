@@ -14,9 +14,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
+from proflake._arguments import Path, as_list
 from proflake._discover.selection import Selection
+from proflake._engine import catalog
+from proflake._engine.session import Parameters, Session
+from proflake._engine.summarize import Failures, Summarized, add_parts, summarize_with
 from proflake._errors import LakeError, QueryError, UsageError
-from proflake._importers.common.plan import InputOptions, Path, path_list
+from proflake._importers.plan import InputOptions
 from proflake._ingest.batch import ingest_with
 from proflake._ingest.one_run import Result
 from proflake._ingest.outcome import Outcome
@@ -26,9 +30,6 @@ from proflake._lake.layout import name_key
 from proflake._lake.records import Records
 from proflake._lake.snapshot import LakeReader
 from proflake._lake.storage import Store, explained
-from proflake._query import catalog
-from proflake._query.session import Parameters, Session
-from proflake._query.summarize import Failures, Summarized, add_parts, summarize_with
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -64,7 +65,7 @@ def ingest(
     """Do what `proflake.ingest` does, on Spark. The driver finds the runs, and the executors read and commit them."""
     options = InputOptions.of(op_log, checkpoint_path, kind, batch_size=batch_size, input_shapes=input_shapes)
     runner, selection = partial(_run_on_executors, spark), Selection.of(since, exclude, tags_from, allow_empty)
-    return ingest_with(runner, lake, path_list(paths), options, run, tags, replace, selection)
+    return ingest_with(runner, lake, as_list(paths), options, run, tags, replace, selection)
 
 
 def sql(

@@ -1,4 +1,3 @@
--- Builds on: allocations, xspace_stats
 
 -- In an XSpace, each allocation and release states its allocator's figures. A TPU's allocator has an index, not a name.
 CREATE VIEW _allocator_events AS

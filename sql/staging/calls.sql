@@ -1,6 +1,5 @@
 -- What each run computed. A row is one op with its shapes and attributes, as in `op_calls`. Its `uses` list how often
 -- the node ran that op in each step, so that a formula is worked out once for all steps.
--- Builds on: node_stats, op_calls, staging/profile_calls.sql, staging/xspace_calls.sql
 
 CREATE VIEW _stored_calls AS
 WITH step_uses AS (

@@ -1,5 +1,4 @@
 -- When functions were traced, lowered and compiled.
--- Builds on: compile_phases, staging/events.sql
 
 -- A run without rows in `compile_phases` has only the events that its importer or `_events` marked as compiling.
 CREATE VIEW _compile_phases AS

@@ -1,5 +1,4 @@
 -- The copies on accelerators, with their direction and size.
--- Builds on: xspace_stats, staging/events.sql
 
 CREATE MACRO _copy_direction(text) AS CASE
     WHEN regexp_matches(text, '(?i)H(2|to)D') THEN 'host to device'

@@ -1,5 +1,4 @@
 -- The ops that Python ran one at a time in TensorFlow, with no function around them.
--- Builds on: staging/events.sql
 
 CREATE VIEW _eager_calls AS
 SELECT run, step FROM _events WHERE name = 'EagerExecute';

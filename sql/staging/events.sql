@@ -1,5 +1,4 @@
 -- The events that count, in the same terms for every kind of run.
--- Builds on: events
 
 -- Release 1.0.0 stored no activities. For its XSpace runs, names and threads tell the most important ones.
 CREATE MACRO _activity_by_name(name, lane, category) AS CASE

@@ -1,5 +1,4 @@
 -- Each change of an allocator's level, in order: the node whose buffer it is, the change, and the level after it.
--- Builds on: allocations, events, nodes, runs, timeline_records, staging/allocator_events.sql
 
 -- A step's own allocations, added up from 0. The clock has only microseconds. Within one, releases of older buffers come
 -- first and each execution's records stay together, so that buffers which may not have overlapped are not added up.

@@ -1,5 +1,4 @@
 -- The bytes that nodes asked for, in any number of rows per node and step.
--- Builds on: allocations, memory, node_stats, runs
 
 -- `memory` has only what tfprof keeps, which leaves out a node's second device. A RunMetadata has it all.
 CREATE VIEW _node_bytes AS

@@ -1,5 +1,4 @@
 -- The events that belong to a node, each with its self time.
--- Builds on: nodes, staging/call_ops.sql, staging/events.sql, staging/runs.sql
 
 -- An op that is seen only allocating memory has intervals of no length.
 CREATE VIEW _node_intervals AS

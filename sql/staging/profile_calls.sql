@@ -1,4 +1,3 @@
--- Builds on: attrs, edges, execs, nodes, runs, staging/fusions.sql
 
 -- The nodes of the runs that have no `op_calls`: a ProfileProto, an op log or a timeline.
 CREATE VIEW _profile_nodes AS

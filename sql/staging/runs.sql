@@ -1,5 +1,4 @@
 -- What each kind of run can tell.
--- Builds on: runs
 
 CREATE VIEW _runs AS
 SELECT

@@ -1,5 +1,4 @@
 -- The calls of each stage of an input pipeline, from tf.data's iterators and from Grain.
--- Builds on: nodes, xspace_stats, staging/events.sql
 
 -- A stage's `path` leads from the pipeline's output to it, as in `Iterator::Root::Prefetch::Map`. tf.data numbers the
 -- iterators that a stage makes, as in `FlatMap[7]::Range`. Only a Zip's numbers tell different stages apart.

@@ -1,5 +1,4 @@
 -- The intervals in which something worked or waited for a step, each with what its time counts as.
--- Builds on: nodes, staging/call_ops.sql, staging/events.sql
 
 -- `activity` is a part of `step_breakdown`, or `call` for an op that runs a function or a loop. Such an op is open while
 -- its body waits for input or for another device, so it counts as computing only when nothing else applies.

@@ -1,4 +1,3 @@
--- Builds on: events, nodes, programs, xspace_stats
 
 -- The events of compiled instructions are counted in programs/flops.sql, but those of release 1.0.0 have only the
 -- figures that XLA states for a TPU. A loop's figure repeats its body's, so only innermost ones count.

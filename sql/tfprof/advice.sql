@@ -1,5 +1,4 @@
 -- tfprof's advisor. Each checker gives rows of (run, rank, report).
--- Builds on: attrs, execs, nodes, runs, tfprof/code_view.sql, tfprof/op_view.sql, tfprof/scope_view.sql
 
 CREATE MACRO _time_text(micros) AS
     CASE WHEN micros < 1000 THEN micros || 'us'

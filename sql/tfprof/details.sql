@@ -1,5 +1,4 @@
 -- What tfprof's protos and text tables show beside the views' metrics, for one run.
--- Builds on: edges, nodes, tfprof/node_metrics.sql
 
 -- One row per node. An input's shape is that of the slot in src_output_index, which tfprof always writes as 0.
 CREATE MACRO _tfprof_details(chosen, o) AS TABLE

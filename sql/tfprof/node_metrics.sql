@@ -1,4 +1,3 @@
--- Builds on: execs, nodes, flops/aten.sql, programs/flops.sql, tfprof/options.sql
 
 -- One row per node, with its metrics as tfprof has them in one step, or on average. All four views use it.
 --

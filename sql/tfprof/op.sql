@@ -1,4 +1,3 @@
--- Builds on: tfprof/node_metrics.sql, tfprof/options.sql
 
 -- The op view: one row per shown op type, after the root. The rows form a chain, each the only child of the one before.
 CREATE MACRO _tfprof_chain(chosen, o) AS TABLE

@@ -1,5 +1,4 @@
 -- tfprof's op report, as a macro that takes its options and as a view.
--- Builds on: tfprof/arguments.sql, tfprof/op.sql
 
 CREATE MACRO tfprof_op(
     run := NULL, step := -1, max_depth := 2147483647, order_by := 'name', account_displayed_op_only := false,

@@ -1,5 +1,4 @@
 -- What tfprof's options mean. The private macros take them as one struct, `o`, and the run as `chosen` (NULL: all).
--- Builds on: runs, runs.sql
 
 CREATE MACRO _is_regex(regex) AS try(regexp_full_match('', regex)) IS NOT NULL;
 

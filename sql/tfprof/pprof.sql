@@ -1,5 +1,4 @@
 -- What goes into tfprof's pprof file, for one run.
--- Builds on: traces, trees, tfprof/node_metrics.sql, tfprof/tree.sql
 
 -- One row per shown frame. Its file and line come from the trace of the first node that has the frame.
 CREATE MACRO _tfprof_frames(chosen, o) AS TABLE

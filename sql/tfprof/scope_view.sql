@@ -1,5 +1,4 @@
 -- tfprof's scope report, as a macro that takes its options and as a view.
--- Builds on: tfprof/arguments.sql, tfprof/tree.sql
 
 CREATE MACRO tfprof_scope(
     run := NULL, step := -1, max_depth := 2147483647, order_by := 'name', account_displayed_op_only := false,

@@ -1,6 +1,4 @@
 -- What tfprof's graph timeline draws, for one run and one step.
--- Builds on: allocations, edges, events, execs, memory, node_stats, nodes, runs, tfprof/node_metrics.sql
--- Builds on: tfprof/tree.sql
 
 -- One row per execution that tfprof keeps. A RunMetadata's come from `node_stats`, filtered by tfprof's own rules.
 CREATE MACRO _tfprof_intervals(chosen, o) AS TABLE

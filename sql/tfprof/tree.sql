@@ -6,7 +6,6 @@
 --   a total               is a sum over `subtree`;
 --   "at or under an X"    holds where the furthest end of any X so far is not before this vertex;
 --   a sum over ancestors  is all that has begun (`pre_order`) less all that has ended (`post_order`).
--- Builds on: nodes, trees, tfprof/node_metrics.sql, tfprof/options.sql
 
 CREATE MACRO _tfprof_vertices(view_name, chosen, o) AS TABLE
 WITH members AS (

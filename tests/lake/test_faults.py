@@ -9,11 +9,11 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import faults
 import pytest
-from lakes import files_in, held, leftovers, put, vacuum_everything
 
+import faults
 import proflake
+from lakes import files_in, held, leftovers, put, vacuum_everything
 from proflake._lake import create, layout
 from proflake._lake.layout import open_store
 from proflake._lake.records import Records

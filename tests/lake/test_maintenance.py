@@ -8,9 +8,9 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from lakes import files_in, held, leftovers, put, summarize_op_stats
 
 import proflake
+from lakes import files_in, held, leftovers, put, summarize_op_stats
 from proflake._lake import layout
 
 

@@ -7,13 +7,13 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
-import faults
 import pandas as pd
 import pytest
+
+import faults
+import proflake
 import servers
 from lakes import download, files_in, held, leftovers, put, upload, vacuum_everything
-
-import proflake
 from proflake._io import cloud
 from proflake._lake import commit, layout, maintenance
 from proflake._lake.layout import open_store

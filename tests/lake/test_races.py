@@ -5,10 +5,9 @@ import threading
 from contextlib import contextmanager, suppress
 
 import faults
+import proflake
 from lakes import COUNTS, held, leftovers, put, versions
 from servers import wait_until
-
-import proflake
 
 WRITERS = 8
 

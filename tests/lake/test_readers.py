@@ -8,10 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from lakes import COUNTS, held, put, tables_of, versions
 
 import proflake
 from builders import rows
+from lakes import COUNTS, held, put, tables_of, versions
 from proflake._lake import layout
 from proflake._schema import TABLES
 

@@ -4,11 +4,11 @@ import shutil
 
 import pandas as pd
 import pytest
-from lakes import put
 
 import proflake
 from builders import DATA, rows
-from proflake._query import catalog
+from lakes import put
+from proflake._engine import catalog
 from proflake._schema import TABLES
 
 MESSAGES = {"tensor_description", "optimized_function_graph", "graph_transfer_info"}

@@ -8,12 +8,12 @@ from functools import partial
 from unittest import mock
 
 import pytest
-from faults import killed_at
-from lakes import SIZES, put, vacuum_everything
 
 import proflake
+from faults import killed_at
+from lakes import SIZES, put, vacuum_everything
+from proflake._engine import catalog
 from proflake._importers.registry import KINDS
-from proflake._query import catalog
 
 NAMES = ["a", "b", "c", "d"]
 # The test's summarized view is cheap, and depends on all that a command can change: name, id, rows and tags.

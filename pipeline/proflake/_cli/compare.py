@@ -108,8 +108,8 @@ def _compared(args: argparse.Namespace) -> proflake.Diff:
 
 
 def _trend(args: argparse.Namespace) -> int:
+    from proflake._analyses.trend import table
     from proflake._render.rows import json_text, write_rows
-    from proflake._render.trend import table
 
     options = {name: getattr(args, name) for name in ("runs", "where", "fail_above", "min_percent")}
     with closing(flags.open_session(args)) as session, flags.hinting(session):

@@ -16,8 +16,8 @@ from proflake._text import printable
 
 if TYPE_CHECKING:
     from proflake._api import Lake
-    from proflake._importers.common.plan import InputOptions
-    from proflake._query.session import Session
+    from proflake._engine.session import Session
+    from proflake._importers.plan import InputOptions
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
@@ -131,7 +131,7 @@ def open_session(args: argparse.Namespace, wanted: Collection[str] | None = None
 
 def input_options(args: argparse.Namespace, *paths: str | None) -> InputOptions:
     """Return the flags that say how to read the `paths`, none of which `--output` may overwrite."""
-    from proflake._importers.common.plan import InputOptions
+    from proflake._importers.plan import InputOptions
 
     output = (getattr(args, "output", None) or "").removeprefix("file:outfile=")
     for path in paths:

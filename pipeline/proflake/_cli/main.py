@@ -77,7 +77,7 @@ def _let_ctrl_c_stop_queries() -> None:
 
     def watch() -> None:
         while os.read(readable, 1):
-            if interrupt := getattr(sys.modules.get("proflake._query.database"), "interrupt_all", None):
+            if interrupt := getattr(sys.modules.get("proflake._engine.database"), "interrupt_all", None):
                 interrupt()
 
     threading.Thread(target=watch, daemon=True).start()

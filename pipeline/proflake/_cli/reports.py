@@ -12,7 +12,7 @@ from proflake._errors import UsageError
 from proflake._render.tfprof.options import DEFAULTS, METRICS, SELECTS
 
 if TYPE_CHECKING:
-    from proflake._query.session import Session
+    from proflake._engine.session import Session
 
 _VIEWS = {
     "scope": ("tfprof's totals by name scope", "--max_depth=3 --order_by=micros"),

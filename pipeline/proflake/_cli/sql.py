@@ -17,7 +17,7 @@ from proflake._io.temporary import naming_it_if_full
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
-    from proflake._query.session import Session
+    from proflake._engine.session import Session
 
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet"}
 _RUNS = {

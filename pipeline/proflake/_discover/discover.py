@@ -12,8 +12,8 @@ from proflake._discover.found import Found
 from proflake._discover.grouping import Given
 from proflake._discover.selection import Selection
 from proflake._errors import InputError, UsageError
-from proflake._importers.common import checkpoint_files
-from proflake._importers.common.plan import InputOptions, RunPlan
+from proflake._importers.checkpoint import checkpoint_files
+from proflake._importers.plan import InputOptions, RunPlan
 from proflake._importers.registry import KINDS, identify, kinds_with
 from proflake._io import pipes, storage
 from proflake._io.source import Ingested, Source

@@ -11,8 +11,8 @@ from proflake._discover.selection import Selection, path_tags
 from proflake._discover.triage import Verdict
 from proflake._discover.walk import Candidate
 from proflake._errors import InputError
-from proflake._importers.common import checkpoint_files
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.checkpoint import checkpoint_files
+from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._io import storage
 from proflake._io.source import Ingested, Source

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.plan import RunPlan
 
 
 @dataclass

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from proflake._importers.common import checkpoint_files
+from proflake._importers.checkpoint import checkpoint_files
 from proflake._importers.registry import kinds_with
 from proflake._io import storage
 from proflake._io.source import Source

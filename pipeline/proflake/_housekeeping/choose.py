@@ -52,9 +52,9 @@ def _ask_lake(
     store: Store, plain: list[str], globs: list[str], where: str | None
 ) -> tuple[list[str], list[str], dict[str, State]]:
     """Return the chosen names, the globs that match no run, and the states on which the condition was tried."""
+    from proflake._engine.runs import choose_runs
+    from proflake._engine.session import Session
     from proflake._lake.snapshot import LakeReader
-    from proflake._query.runs import choose_runs
-    from proflake._query.session import Session
 
     def ask() -> tuple[list[str], list[str], dict[str, State]]:
         matches, unmatched = choose_runs(session, globs) if globs or not plain else ([], [])

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping
 
+from proflake._arguments import Path
 from proflake._errors import UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Runs, choose
-from proflake._importers.common.plan import Path
 from proflake._io.storage import as_text
 from proflake._lake import commit, layout
 from proflake._lake.records import Record

@@ -3,11 +3,12 @@
 import os
 import re
 
+from proflake._arguments import Path
 from proflake._discover import sniff
 from proflake._discover.grouping import step_of
 from proflake._errors import InputError
 from proflake._housekeeping.choose import Runs, choose
-from proflake._importers.common.plan import Path, RunPlan
+from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS, identify, kinds_with
 from proflake._ingest import batch, rules
 from proflake._ingest.outcome import IngestError, Outcome

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from proflake._arguments import Path
 from proflake._errors import LakeError, UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Chosen, Runs, choose
-from proflake._importers.common.plan import Path
 from proflake._ingest.parquet import relabel
 from proflake._io.storage import as_text
 from proflake._lake import commit, create, layout, maintenance, records

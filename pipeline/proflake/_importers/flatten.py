@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 from importlib import import_module
 
 from proflake._importers.common.checks import CheckedSink
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.steps import FROM_WHOLE_CAPTURE
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 
 _EARLIEST_DATE_NANOS = 10**18

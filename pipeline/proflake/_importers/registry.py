@@ -1,8 +1,8 @@
 """The formats that proflake reads. To add one, declare a `Format` in its folder and list it here."""
 
 from proflake._importers.chrome_json import format as chrome_json
-from proflake._importers.common.format import Format
 from proflake._importers.event_file import format as event_file
+from proflake._importers.format import Format
 from proflake._importers.graph_def import format as graph_def
 from proflake._importers.graph_transfer_info import format as graph_transfer_info
 from proflake._importers.op_log import format as op_log

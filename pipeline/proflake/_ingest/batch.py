@@ -11,10 +11,11 @@ from functools import partial
 from itertools import zip_longest
 
 from proflake import _limits
+from proflake._arguments import Path, as_list
 from proflake._discover.discover import discover
 from proflake._discover.selection import Selection
 from proflake._errors import UsageError
-from proflake._importers.common.plan import InputOptions, Path, path_list
+from proflake._importers.plan import InputOptions
 from proflake._ingest import rules
 from proflake._ingest.one_run import Result, Writer, failure
 from proflake._ingest.outcome import IngestError, Outcome
@@ -67,7 +68,7 @@ def ingest(
     options = InputOptions.of(op_log, checkpoint_path, kind, batch_size=batch_size, input_shapes=input_shapes)
     runner = partial(run_here, processes=process_count(jobs), dry_run=dry_run)
     selection = Selection.of(since, exclude, tags_from, allow_empty)
-    return ingest_with(runner, lake, path_list(paths), options, run, tags, replace, selection, dry_run)
+    return ingest_with(runner, lake, as_list(paths), options, run, tags, replace, selection, dry_run)
 
 
 def ingest_with(

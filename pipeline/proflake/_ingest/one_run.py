@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from proflake._errors import InputError, LakeError, ProflakeError, interrupt_behind, unexpected
-from proflake._importers.common.output import EVERYTHING, Facts
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.flatten import flatten
+from proflake._importers.output import EVERYTHING, Facts
+from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._ingest import rules
 from proflake._ingest.outcome import Outcome

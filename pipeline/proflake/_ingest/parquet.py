@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from proflake._importers.common.output import EVERYTHING, conformed
+from proflake._importers.output import EVERYTHING, conformed
 from proflake._io.arrays import ints
 from proflake._lake.layout import table_path
 from proflake._schema import TABLES

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from proflake._discover.selection import url_decoded
 from proflake._errors import InputError
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._ingest.outcome import Outcome, Status
 from proflake._io.source import Fingerprint

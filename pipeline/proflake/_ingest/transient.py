@@ -7,11 +7,12 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
+from proflake._arguments import Path
 from proflake._discover.discover import discover
 from proflake._errors import InputError
-from proflake._importers.common.output import MemorySink
-from proflake._importers.common.plan import InputOptions, Path, RunPlan
 from proflake._importers.flatten import flatten as flatten_plan
+from proflake._importers.output import MemorySink
+from proflake._importers.plan import InputOptions, RunPlan
 from proflake._importers.registry import KINDS
 from proflake._ingest.batch import warn
 from proflake._ingest.one_run import row_of, stage

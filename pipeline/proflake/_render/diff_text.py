@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from proflake._query.session import Row
+from proflake._engine.session import Row
 from proflake._render import units
 
 _SHOWN = 10

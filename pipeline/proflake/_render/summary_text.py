@@ -4,7 +4,7 @@ import io
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from proflake._query.session import Row
+from proflake._engine.session import Row
 from proflake._render.rows import write_rows
 from proflake._render.units import duration, number, size
 from proflake._text import printable

@@ -16,8 +16,8 @@ from proflake._importers.chrome_json import values
 from proflake._importers.chrome_json.reader import Reader, column, of_phase, on_clock, timed
 from proflake._importers.common.clock import Clock
 from proflake._importers.common.numbering import Numbering
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._importers.xspace import importer as xspace
 from proflake._io import columnar, protos, wire
 from proflake._io.arrays import ints, offsets_of

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from proflake._errors import InputError
-from proflake._importers.common.format import Format
+from proflake._importers.format import Format
 from proflake._importers.xspace.format import XSPACE
 from proflake._io import forms, storage
 from proflake._io.source import HEAD_BYTES, Source

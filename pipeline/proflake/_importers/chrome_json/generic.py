@@ -7,9 +7,9 @@ from proflake._importers.chrome_json.ancestry import enclosing_by_lane, take
 from proflake._importers.chrome_json.reader import Reader, on_clock
 from proflake._importers.common.clock import Clock
 from proflake._importers.common.intervals import self_times
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.timed_ops import OpTable, emit_nodes
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._io.arrays import constant, ints, labels
 
 

@@ -16,7 +16,7 @@ from proflake._importers.chrome_json.ancestry import openers
 from proflake._importers.chrome_json.cutting import Pieces
 from proflake._importers.common.clock import PICOS_PER_MICRO, Clock
 from proflake._importers.common.numbering import Numbering
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io import forms
 from proflake._io.ahead import read_ahead
 from proflake._io.arrays import Ints, ints

@@ -13,9 +13,9 @@ from proflake._importers.common.clock import Clock
 from proflake._importers.common.devices import Place, host_of, places
 from proflake._importers.common.executor import NO_NODE, Listed, Roles, matches, roles_of
 from proflake._importers.common.nodes import Graph
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.timed_ops import COPY, KERNEL, Executions, OpTable, emit_execs, emit_nodes
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._io.arrays import Ints, ints
 
 _UNSPLIT = r"^[^:\s]+:(?P<op>\w+)"

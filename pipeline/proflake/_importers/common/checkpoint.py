@@ -9,7 +9,7 @@ import pyarrow as pa
 from proflake._errors import MalformedError
 from proflake._importers.common import bundle
 from proflake._importers.common.nodes import Graph, add_types
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.plan import RunPlan
 from proflake._io import protos
 from proflake._io.messages import parse
 from proflake._io.source import Source

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io.arrays import ints, items
 from proflake._schema.profile import EXEC_BYTES
 

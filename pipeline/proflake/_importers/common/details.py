@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io import protos
 
 _COLUMNS = pa.schema(dict.fromkeys(("message", "owner", "field", "key", "value"), pa.string()) | {"step": pa.int64()})

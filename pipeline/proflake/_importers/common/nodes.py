@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._importers.common.code_tree import code_tree
-from proflake._importers.common.output import Sink
 from proflake._importers.common.stacks import Stacks
 from proflake._importers.common.trees import graph_tree, scope_tree
+from proflake._importers.output import Sink
 from proflake._io.arrays import Ints, ints, items, offsets_of
 
 

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._importers.common.nodes import Graph, add_types
-from proflake._importers.common.output import Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.stacks import decode_stacks, string_table
+from proflake._importers.output import Sink
+from proflake._importers.plan import RunPlan
 from proflake._io import columnar, wire
 from proflake._io.arrays import constant, ints, items, last_of_each, merged
 from proflake._io.source import Source

@@ -11,8 +11,8 @@ from proflake._importers.common.checkpoint import add_checkpoint
 from proflake._importers.common.clock import PICOS_PER_MICRO
 from proflake._importers.common.nodes import Graph, emit_graph
 from proflake._importers.common.op_logs import add_op_logs
-from proflake._importers.common.output import Sink
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.output import Sink
+from proflake._importers.plan import RunPlan
 from proflake._io.arrays import Ints, labels, offsets_of
 from proflake._schema.profile import EXEC_BYTES
 

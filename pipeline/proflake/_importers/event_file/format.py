@@ -3,7 +3,7 @@
 import hashlib
 
 from proflake._errors import MalformedError
-from proflake._importers.common.format import Format, Growth
+from proflake._importers.format import Format, Growth
 from proflake._io import tfrecord, wire
 from proflake._io.source import Fingerprint, Source
 

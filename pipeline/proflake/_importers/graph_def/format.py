@@ -1,5 +1,5 @@
-from proflake._importers.common import checkpoint_files
-from proflake._importers.common.format import Format
+from proflake._importers.checkpoint import checkpoint_files
+from proflake._importers.format import Format
 
 
 def graph_fields(at: str) -> tuple[str, ...]:

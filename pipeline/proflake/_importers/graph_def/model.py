@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proflake._importers.common.details import add_details, detail_rows
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io import messages, protos
 from proflake._io.source import Source
 

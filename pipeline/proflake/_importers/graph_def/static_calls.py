@@ -7,9 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from proflake._importers.common.output import Sink
-from proflake._importers.common.plan import RunPlan
-from proflake._importers.common.sizes import Sizes
 from proflake._importers.graph_def.assumptions import Assumptions, Input, explainer
 from proflake._importers.graph_def.blocks import Blocks, Op
 from proflake._importers.graph_def.definitions import call_attributes
@@ -19,6 +16,9 @@ from proflake._importers.graph_def.model import Model
 from proflake._importers.graph_def.signatures import Signature, signatures_of
 from proflake._importers.graph_def.tally import Tally
 from proflake._importers.graph_def.weights import weights_of
+from proflake._importers.output import Sink
+from proflake._importers.plan import RunPlan
+from proflake._importers.sizes import Sizes
 from proflake._io import protos
 from proflake._schema import TABLES
 

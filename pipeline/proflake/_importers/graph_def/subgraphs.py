@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from proflake._importers.common.attrs import attr_rows
 from proflake._importers.common.details import as_json
-from proflake._importers.common.output import Sink
 from proflake._importers.graph_def.nodes import NODE_COLUMNS, decode_nodes
+from proflake._importers.output import Sink
 from proflake._io.arrays import positions
 
 

@@ -1,4 +1,4 @@
-from proflake._importers.common.format import Format
+from proflake._importers.format import Format
 
 GRAPH_TRANSFER_INFO = Format(
     "graph_transfer_info",

@@ -7,8 +7,8 @@ from proflake._errors import MalformedError
 from proflake._importers.common.checkpoint import add_checkpoint
 from proflake._importers.common.nodes import Graph, emit_graph
 from proflake._importers.common.op_logs import add_log, read_log
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:

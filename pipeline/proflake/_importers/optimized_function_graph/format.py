@@ -1,4 +1,4 @@
-from proflake._importers.common.format import Format
+from proflake._importers.format import Format
 from proflake._importers.graph_def.format import graph_fields
 
 OPTIMIZED_FUNCTION_GRAPH = Format(

@@ -9,9 +9,9 @@ from proflake._importers.common.attrs import attr_rows
 from proflake._importers.common.checkpoint import add_checkpoint
 from proflake._importers.common.nodes import Graph, emit_graph, require_nodes
 from proflake._importers.common.op_logs import add_op_logs
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.stacks import decode_stacks, string_table
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._importers.profile_proto.execs import ExecFlattener
 from proflake._io import columnar, wire
 from proflake._io.arrays import Ints, as_map, constant, copied, ints, items, last_of_each, map_entries, merged

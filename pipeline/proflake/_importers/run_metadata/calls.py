@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from proflake._importers.common.executor import Roles
 from proflake._importers.common.numbering import Numbering, groups, ranks
-from proflake._importers.common.output import Sink
 from proflake._importers.common.timed_ops import KERNEL, OP, TRANSFER
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.inference import data_inputs
 from proflake._importers.graph_def.static_calls import add_calls
+from proflake._importers.output import Sink
 from proflake._importers.run_metadata.node_stats import NodeStats
 from proflake._importers.run_metadata.ran_as import LABEL, Form, Operand, call_row, form_of
 from proflake._importers.run_metadata.tensors import Shapes

@@ -9,7 +9,7 @@ import pyarrow as pa
 from proflake._importers.common.devices import host_of
 from proflake._importers.common.executor import Mask, matches
 from proflake._importers.common.numbering import Numbering, groups, ranks
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._importers.run_metadata.node_stats import NodeStats
 from proflake._io.arrays import Ints, ints, items, last_of_each, offsets_of, sums
 from proflake._schema.profile import EXEC_BYTES

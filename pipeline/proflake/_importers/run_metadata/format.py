@@ -1,4 +1,4 @@
-from proflake._importers.common.format import Format
+from proflake._importers.format import Format
 
 STEPS = (
     Format(

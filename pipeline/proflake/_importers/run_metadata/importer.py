@@ -13,13 +13,13 @@ from proflake._importers.common.details import add_details, detail_rows
 from proflake._importers.common.nodes import Graph, add_types, emit_graph
 from proflake._importers.common.numbering import Numbering
 from proflake._importers.common.op_logs import add_op_logs
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.model import Model, read_model
 from proflake._importers.graph_def.nodes import flatten_nodes
 from proflake._importers.graph_def.static_calls import add_static_calls
 from proflake._importers.graph_def.subgraphs import Subgraphs
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.step_stats import StepStatsFlattener
 from proflake._importers.run_metadata.steps import Step, add_steps
 from proflake._io import messages

@@ -9,8 +9,8 @@ from proflake._importers.common.clock import Clock
 from proflake._importers.common.details import add_details
 from proflake._importers.common.executor import Mask
 from proflake._importers.common.numbering import Numbering
-from proflake._importers.common.output import Sink
 from proflake._importers.graph_def.definitions import Definitions
+from proflake._importers.output import Sink
 from proflake._importers.run_metadata.calls import Calls
 from proflake._importers.run_metadata.events import classified, event_rows
 from proflake._importers.run_metadata.execs import Execs, is_gpu_allocator

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from proflake._errors import MalformedError
 from proflake._importers.common.intervals import follow
 from proflake._importers.common.nodes import Graph
-from proflake._importers.common.output import Sink
 from proflake._importers.common.timed_ops import OpTable
+from proflake._importers.output import Sink
 from proflake._importers.xla import tables
 from proflake._importers.xla.dataflow import find_inputs
 from proflake._importers.xla.lookup import Mention, describe, look_up, warnings_of

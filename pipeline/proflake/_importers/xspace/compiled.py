@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from proflake._importers.common.nodes import Graph
-from proflake._importers.common.output import Sink
 from proflake._importers.common.timed_ops import OpTable, Results
+from proflake._importers.output import Sink
 from proflake._importers.xla.linking import Linker, Links
 from proflake._importers.xla.lookup import Mention
 from proflake._importers.xla.programs import ProgramKey, full_matches

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from proflake._importers.common.activities import ACTIVITIES
 from proflake._importers.common.intervals import blocks, gather
-from proflake._importers.common.output import Sink
 from proflake._importers.common.steps import Mask
 from proflake._importers.common.timed_ops import CATEGORIES, COPY, KERNEL, OP, Executions, emit_execs
+from proflake._importers.output import Sink
 from proflake._importers.xspace.compiled import Compiled
 from proflake._importers.xspace.events import Events, Small
 from proflake._importers.xspace.ops import Role

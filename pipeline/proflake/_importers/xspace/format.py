@@ -1,7 +1,7 @@
 import os
 import re
 
-from proflake._importers.common.format import Format
+from proflake._importers.format import Format
 from proflake._io import forms, storage, wire
 from proflake._io.source import Source
 

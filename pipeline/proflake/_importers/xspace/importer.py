@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from proflake._errors import MalformedError
 from proflake._importers.common.clock import check_span
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.steps import FROM_MARKERS
 from proflake._importers.common.timed_ops import KERNEL, OpTable, emit_nodes
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 from proflake._importers.xspace import cutting
 from proflake._importers.xspace.accelerators import accelerator_rows
 from proflake._importers.xspace.compiled import Compiled

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io import columnar
 from proflake._io.arrays import Ints, fields, ints, items, labels, map_entries, masked
 

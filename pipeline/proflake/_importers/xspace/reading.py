@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from proflake._importers.common.clock import check_durations
 from proflake._importers.common.intervals import blocks, gather
 from proflake._importers.common.numbering import Numbering, groups
-from proflake._importers.common.output import Sink
 from proflake._importers.common.timed_ops import CATEGORIES
+from proflake._importers.output import Sink
 from proflake._importers.xspace import cutting
 from proflake._importers.xspace.events import Events, Line, Small, Sparse, Texts
 from proflake._importers.xspace.mentions import Mentions

@@ -10,17 +10,21 @@ import shlex
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from proflake._render.rows import as_json_value
 from proflake._text import printable
 from proflake._version import VERSION
 
 if TYPE_CHECKING:
-    from proflake._query.session import Session
-    from proflake._render.page.answers import Answer
+    from proflake._engine.session import Row, Session
 
 _SHARED_SCRIPTS = ("figures", "widgets", "state", "table", "charts")
+
+
+class Answer(NamedTuple):
+    sql: str
+    rows: list[Row]
 
 
 def document(

@@ -2,7 +2,7 @@
 
 const { answers, ...page } = JSON.parse(document.getElementById("data").textContent);
 
-// The rows of a query in sql/report/. A query that was skipped, because the run cannot answer it, has none.
+// The rows of a query in sql/answers/report/. A query that was skipped, because the run cannot answer it, has none.
 function rowsOf(query) {
   const { columns, rows } = answers[query] ?? { rows: [] };
   return rows.map((values) => Object.fromEntries(columns.map((column, index) => [column, values[index]])));

@@ -3,9 +3,9 @@
 import gzip
 from typing import Any
 
+from proflake._engine.session import Row
 from proflake._errors import QueryError
 from proflake._io import protos
-from proflake._query.session import Row
 from proflake._render.tfprof.options import METRICS
 from proflake._render.tfprof.request import Request
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from proflake._engine.session import Row
 from proflake._io import protos, wire
-from proflake._query.session import Row
 from proflake._render.tfprof.options import METRICS
 from proflake._render.tfprof.request import Request
 

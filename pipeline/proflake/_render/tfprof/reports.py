@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from proflake._engine.runs import chosen_run
+from proflake._engine.session import Row, Session
 from proflake._errors import QueryError
-from proflake._query.runs import chosen_run
-from proflake._query.session import Row, Session
 from proflake._render.files import replacing
 from proflake._render.rows import json_text
 from proflake._render.tfprof import text

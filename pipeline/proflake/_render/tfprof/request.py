@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from proflake._query.session import Row, Session
+from proflake._engine.session import Row, Session
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from proflake._query.session import Row
+from proflake._engine.session import Row
 from proflake._render.tfprof.options import METRICS
 from proflake._render.tfprof.request import Request
 from proflake._text import printable

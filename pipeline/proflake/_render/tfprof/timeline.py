@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from proflake._engine.session import Row
 from proflake._errors import QueryError
-from proflake._query.session import Row
 from proflake._render.tfprof.request import Request
 
 _Event = dict[str, Any]

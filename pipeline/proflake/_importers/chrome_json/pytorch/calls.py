@@ -1,4 +1,4 @@
-"""The rows of `aten_calls`, from which sql/flops/aten.sql counts FLOPs. Ops nest, so this picks the one that counts."""
+"""The rows of `aten_calls`, from which SQL counts FLOPs. Ops nest, so this picks the one that counts."""
 
 import re
 from functools import cache
@@ -15,7 +15,7 @@ from proflake._importers.chrome_json.pytorch.nesting import Nesting
 from proflake._importers.chrome_json.pytorch.operands import operands
 from proflake._importers.common.intervals import nearest, outermost
 from proflake._importers.common.numbering import groups
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._schema import TABLES
 
 # PyTorch's own machinery, which calculates nothing itself.
@@ -140,7 +140,7 @@ def _outermost_products(capture: Capture, nesting: Nesting, is_product: Mask) ->
 
 @cache
 def _pattern(macro: str) -> str:
-    """The names of ops that a macro of sql/flops/aten_ops.sql matches."""
-    text = (files("proflake._sql") / "flops" / "aten_ops.sql").read_text(encoding="utf-8")
+    """The names of ops that a macro of sql/facts/flops/aten_ops.sql matches."""
+    text = (files("proflake._sql") / "facts/flops/aten_ops.sql").read_text(encoding="utf-8")
     body = text.partition(f"CREATE MACRO {macro}(")[2].partition(";")[0]
     return "^(" + "".join(re.findall("'(.*?)'", body)) + ")$"

@@ -16,7 +16,7 @@ from proflake._importers.chrome_json.ancestry import Mask
 from proflake._importers.chrome_json.reader import Reader, column, of_phase, on_clock, timed
 from proflake._importers.common.clock import PICOS_PER_MICRO, Clock
 from proflake._importers.common.numbering import Numbering
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io.arrays import Ints, ints
 
 

@@ -16,8 +16,8 @@ from proflake._importers.chrome_json.reader import Reader
 from proflake._importers.common import activities
 from proflake._importers.common.intervals import BLOCK, blocks, nearest
 from proflake._importers.common.numbering import Numbering
-from proflake._importers.common.output import Sink
 from proflake._importers.common.timed_ops import CATEGORIES, COPY, KERNEL, OP, OTHER, STEP, Executions, emit_execs
+from proflake._importers.output import Sink
 from proflake._io.arrays import labels
 
 HOST = "/device:cpu:0"

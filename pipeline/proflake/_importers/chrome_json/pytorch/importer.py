@@ -12,10 +12,10 @@ from proflake._importers.chrome_json.pytorch.nodes import nodes_of
 from proflake._importers.chrome_json.pytorch.steps import find_steps, launched_earlier, steps_of_intervals
 from proflake._importers.chrome_json.reader import Reader
 from proflake._importers.common.activities import BACKGROUND, COMPILE, COMPUTE, INPUT
-from proflake._importers.common.output import Facts, Sink
-from proflake._importers.common.plan import RunPlan
 from proflake._importers.common.steps import FROM_MARKERS, unplaced_warnings
 from proflake._importers.common.timed_ops import emit_nodes
+from proflake._importers.output import Facts, Sink
+from proflake._importers.plan import RunPlan
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:

@@ -11,7 +11,7 @@ from proflake._importers.chrome_json.pytorch.steps import Steps
 from proflake._importers.common.clock import PICOS_PER_MICRO
 from proflake._importers.common.intervals import nearest
 from proflake._importers.common.numbering import groups
-from proflake._importers.common.output import Sink
+from proflake._importers.output import Sink
 from proflake._io.arrays import ints, labels
 
 _DEVICE_TYPES = {0: "cpu", 1: "cuda", 6: "hip", 12: "xpu", 13: "mps", 19: "mtia"}

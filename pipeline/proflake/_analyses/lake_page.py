@@ -1,0 +1,27 @@
+"""What the HTML page asks about a lake of many runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from proflake._analyses.page_queries import ask, query
+from proflake._errors import QueryError
+from proflake._render.page.document import document
+
+if TYPE_CHECKING:
+    from proflake._engine.session import Session
+
+_QUERIES = ("fleet", "fleet_runs", "fleet_points", "fleet_changes")
+
+
+def fleet_page(session: Session, by: Sequence[str], over: str | None) -> str:
+    """Return the page of all runs. The tags `by` name the series and `over` orders them; each has a default."""
+    (default,) = session.rows("FROM _default_series()")
+    order = over or default["over_name"]
+    series = list(by) or [tag for tag in default["by_tags"] or () if tag != order] or None
+    answers = ask(session, {name: query(name, by=series, over=order) for name in _QUERIES})
+    if (by or over) and not answers["fleet_points"].rows:
+        needs = " and ".join(f"`{name}`" for name in (*by, order))
+        raise QueryError(f"no timed run has {needs}; the runs' tags are: {answers['fleet'].rows[0]['tags']}")
+    return document(session, session.name, ["panels/fleet"], answers, by=series, over=order)

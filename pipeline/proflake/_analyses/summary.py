@@ -1,0 +1,55 @@
+"""`summary`: one screen about a run, a model's file or a lake. The figures come from `sql/answers/summary/`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from proflake._engine.runs import chosen_run
+from proflake._engine.session import Row, Session
+from proflake._render import summary_text
+from proflake._render.lacks import lacks_with_remedies
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """The verdict on a run, a model or a lake. Print it, or read its `figures`."""
+
+    figures: dict[str, Any]
+    """What `proflake summary --format json` prints. `about` is `run`, `model` or `lake`."""
+    text: str = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def summary(session: Session, run: str | None, by: list[str] | None, over: str | None, width: int) -> Summary:
+    """Sum up `run`, or the only run there is, or else the lake with its series of runs as `trend` takes them."""
+    if run is None and len(session.reader.records()) != 1:
+        figures = session.consistently(lambda: _of_lake(session, by, over))
+        return Summary(figures, summary_text.of_lake(figures, width))
+    name = chosen_run(session, run)
+    figures = session.consistently(lambda: _of_run(session, name))
+    render = summary_text.of_model if figures["about"] == "model" else summary_text.of_run
+    return Summary(figures, render(figures, width))
+
+
+def _of_run(session: Session, run: str) -> Row:
+    def ask(view: str, runs: list[str]) -> list[Row]:
+        return session.consistently(lambda: session.rows(f"FROM {view} WHERE run = ?", [run]), runs)
+
+    (record,) = ask("runs", [run])
+    if record["steps"]:
+        hosts = session.rows("FROM _runs_of_capture(?)", [run]) if "capture" in record["tags"] else [record]
+        figures = {"about": "run"} | ask("_run_summaries", [host["run"] for host in hosts])[0]
+    else:
+        figures = {"about": "model", "run": run, "kind": record["kind"], "signatures": ask("model_stats", [run])}
+    lacks = lacks_with_remedies(record["kind"], record["lacks"])
+    return figures | {"lacks": [{"what": what, "remedy": remedy} for what, remedy in lacks]}
+
+
+def _of_lake(session: Session, by: list[str] | None, over: str | None) -> Row:
+    (default,) = session.rows("FROM _default_series()")
+    series = {"by": by or default["by_tags"] or None, "over": over or default["over_name"]}
+    (figures,) = session.rows("FROM _lake_summary($by::VARCHAR[], $over::VARCHAR)", series)
+    latest = [] if series["by"] else [row["run"] for row in session.rows("FROM _latest_runs")]
+    headlines = session.consistently(lambda: session.rows("FROM _run_headlines ORDER BY run"), latest) if latest else []
+    return {"about": "lake", "lake": session.name, **series, **figures, "latest_runs": headlines}

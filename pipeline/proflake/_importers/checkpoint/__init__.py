@@ -1,0 +1,1 @@
+"""Checkpoints of TensorFlow, which give variables their values."""

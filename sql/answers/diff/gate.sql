@@ -1,0 +1,70 @@
+-- Which slowdowns are more than noise. docs/answers.md explains the method.
+
+CREATE MACRO _real_share() AS 0.05;
+CREATE MACRO _significance() AS 0.05;
+-- Below this many steps on a side, nothing is judged.
+CREATE MACRO _fewest_steps() AS 4;
+-- Below this many steps, one or two outliers can defeat the test, so an unconfirmed slowdown is not called noise.
+CREATE MACRO _ample_steps() AS 10;
+
+-- The chance that luck alone puts the `high` values so far above the `low` ones, given each side's number of steps.
+CREATE MACRO _chance_above(low, low_steps, high, high_steps) AS
+_rank_p(_pairs_above(_padded(low, low_steps), _padded(high, high_steps)), low_steps, high_steps);
+
+-- One row for the step, each op type and each scope, with the base's figures in `b` and the new side's in `n`.
+CREATE MACRO _diff_pairs(base, new) AS TABLE
+SELECT level, name, any_value(s) FILTER (side = 'base') AS b, any_value(s) FILTER (side = 'new') AS n
+FROM _diff_samples(base, new) s
+GROUP BY level, name;
+
+-- Adds a `p_value` and a `verdict` for the step, and for each op type that takes at least `_real_share()` of it.
+CREATE MACRO _diff_judged(base, new, fail_above) AS TABLE
+WITH pairs AS (
+    SELECT
+        *, least(b.steps, n.steps) AS steps,
+        CASE WHEN level = 'step' AND steps > 0 THEN 1
+             ELSE greatest(b.micros / nullif(b.step_micros, 0), n.micros / nullif(n.step_micros, 0))
+        END AS share,
+        level = 'step' OR coalesce(level = 'op' AND share >= _real_share(), false) AS is_judged
+    FROM _diff_pairs(base, new)
+),
+pairs_with_tests AS (
+    SELECT
+        *, 2 * count(*) FILTER (is_judged) OVER () AS tests,
+        CASE WHEN is_judged AND steps > 0 THEN _chance_above(b.times, b.steps, n.times, n.steps) END AS p_time,
+        CASE WHEN is_judged AND steps > 0 AND level = 'op'
+             THEN _chance_above(b.shares, b.steps, n.shares, n.steps)
+        END AS p_share,
+        CASE WHEN level <> 'op' OR steps = 0 OR n.micros >= b.micros THEN 0
+             WHEN _chance_above(n.times, n.steps, b.times, b.steps) <= _significance() THEN b.micros - n.micros
+        END AS saved_micros
+    FROM pairs
+),
+pairs_with_p_values AS (
+    SELECT
+        *,
+        -- A busy machine slows all ops at once. That hides one op's slowdown in its time, but not in its share.
+        CASE WHEN p_time IS NOT NULL
+             THEN least(1, tests * least(p_time, CASE WHEN p_time <= _significance() THEN p_share END))
+        END AS p_value,
+        steps >= _fewest_steps() AND tests * _smallest_p(b.steps, n.steps) <= _significance() AS can_tell,
+        -- A new op type is often an old one fused or renamed, so it is set against what the others have saved.
+        sum(n.micros) FILTER (level = 'op' AND b.micros = 0) OVER () AS added_op_micros,
+        coalesce(sum(saved_micros) OVER (), 0) AS all_saved_micros,
+        CASE WHEN level = 'op' AND b.micros = 0
+             THEN added_op_micros > all_saved_micros * (1 + fail_above / 100)
+                  AND added_op_micros - all_saved_micros >= _real_share() * n.step_micros
+             ELSE n.micros - b.micros > b.micros * fail_above / 100
+        END AS is_over
+    FROM pairs_with_tests
+)
+SELECT
+    level, name, b, n, share, p_value,
+    CASE WHEN fail_above IS NULL OR NOT is_judged THEN NULL
+         WHEN NOT can_tell THEN 'too few steps'
+         WHEN is_over IS NOT true THEN 'ok'
+         WHEN p_value <= _significance() THEN 'regression'
+         WHEN steps < _ample_steps() THEN 'too few steps'
+         ELSE 'noise'
+    END AS verdict
+FROM pairs_with_p_values;

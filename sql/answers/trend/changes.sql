@@ -1,0 +1,96 @@
+-- Finding the lasting changes in a list of levels, which are logarithms of step times. docs/answers.md gives the method.
+
+-- How many points on each side of a change are compared, at most.
+CREATE MACRO _trend_reach() AS 15;
+
+-- How far each of the first three points lies on the slow side of the middle between two levels, summed so far. A point
+-- counts for less on the slow side than on the fast side, because machines are slow by accident and never fast.
+CREATE MACRO _slowness_so_far(points, slow_level, fast_level) AS [
+    list_sum([greatest(-1, least(0.4, (2 * point - slow_level - fast_level) / (slow_level - fast_level)))
+              FOR point IN points[:count]])
+    FOR count IN [1, 2, 3]];
+
+-- The points that are compared for the change number `nth` lie between its neighbours, and within reach.
+CREATE MACRO _first_place_before(places, nth) AS greatest(if(nth > 1, places[nth - 1], 1), places[nth] - _trend_reach());
+CREATE MACRO _last_place_after(places, nth, levels) AS
+least(coalesce(places[nth + 1] - 1, len(levels)), places[nth] + _trend_reach() - 1);
+
+-- A change's size over the size that it needs to be reported, so that 1 or more passes.
+CREATE MACRO _change_strength(earlier, later, noise, min_change) AS
+abs(list_median(later) - list_median(earlier))
+    / greatest(min_change, 4.5 * noise * 1.25 * sqrt(1 / len(earlier) + 1 / len(later)));
+
+-- One row per series that has changes, with its `levels` and the `places` of the first points that show each change.
+CREATE MACRO _lasting_changes(by_tags, over_name, min_change) AS TABLE
+WITH RECURSIVE points AS (
+    SELECT *, abs(level - lag(level) OVER (PARTITION BY series ORDER BY place)) AS gap
+    FROM _trend_points(by_tags, over_name)
+),
+-- The noise of a point comes from the gaps between neighbours, without the large gaps that spikes and changes make.
+-- It is raised in a short series, where it may be small by luck.
+series_noise AS (
+    SELECT
+        series, list(level ORDER BY place) AS levels,
+        greatest(sqrt(avg(gap * gap) FILTER (gap <= 4 * median_gap) / 2) * (1 + 2 / count(*)), median(step_noise)) AS noise
+    FROM (SELECT *, median(gap) OVER (PARTITION BY series) AS median_gap FROM points)
+    GROUP BY series
+),
+-- Each place, twice: as a slow-down and as a speed-up. Each side lists its five nearest points, nearest first.
+sides AS (
+    SELECT series, place, unnest([later, earlier]) AS slow_points, unnest([earlier, later]) AS fast_points
+    FROM (
+        SELECT
+            series, place,
+            list_reverse(list(level) OVER (by_place ROWS BETWEEN 5 PRECEDING AND 1 PRECEDING)) AS earlier,
+            list(level) OVER (by_place ROWS BETWEEN CURRENT ROW AND 4 FOLLOWING) AS later
+        FROM points
+        WINDOW by_place AS (PARTITION BY series ORDER BY place)
+    )
+    WHERE len(earlier) >= 2 AND len(later) >= 2
+),
+-- Of an even number of points, the median is the middle one that is nearer to the other side.
+side_levels AS (
+    SELECT
+        *,
+        list_sort(slow_points)[(len(slow_points) + 1) // 2] AS slow_level,
+        list_sort(fast_points)[len(fast_points) // 2 + 1] AS fast_level,
+        (slow_level + fast_level) / 2 AS middle
+    FROM sides
+),
+-- The places where the series crosses from one level to the other, and stays there for three points or to its end.
+crossings AS (
+    SELECT series, list(place ORDER BY place) AS places
+    FROM side_levels
+    JOIN (SELECT series, noise FROM series_noise) USING (series)
+    WHERE slow_level - fast_level > greatest(min_change / 2, 2 * noise)
+        AND len([1 FOR point IN slow_points IF point > middle]) >= least(3, len(slow_points))
+        AND len([1 FOR point IN fast_points IF point < middle]) >= least(3, len(fast_points))
+        AND list_min(_slowness_so_far(slow_points, slow_level, fast_level)) > 0
+        AND list_max(_slowness_so_far(fast_points, slow_level, fast_level)) < 0
+    GROUP BY series
+),
+-- Each round removes the weakest crossing, which gives its neighbours more points to compare, until all are strong.
+rounds AS (
+    SELECT series, levels, noise, places, false AS is_final FROM crossings JOIN series_noise USING (series)
+    UNION ALL
+    SELECT
+        series, levels, noise,
+        list_filter(places, lambda place, nth: weakest >= 1 OR nth <> list_position(strengths, weakest)),
+        weakest >= 1
+    FROM (
+        SELECT *, list_min(strengths) AS weakest
+        FROM (
+            SELECT *, [
+                _change_strength(
+                    levels[_first_place_before(places, nth):places[nth] - 1],
+                    levels[places[nth]:_last_place_after(places, nth, levels)],
+                    noise, min_change)
+                -- Two crossings closer than three points are one change, so one of them must go.
+                / if(places[nth + 1] - places[nth] < 3 OR (nth > 1 AND places[nth] - places[nth - 1] < 3), 1e6, 1)
+                FOR nth IN generate_series(1, len(places))] AS strengths
+            FROM rounds
+            WHERE NOT is_final AND len(places) > 0
+        )
+    )
+)
+SELECT series, levels, places FROM rounds WHERE is_final;

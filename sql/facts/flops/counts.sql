@@ -1,0 +1,95 @@
+-- The FLOPs of each node in each step, and the rule by which they add up to a total.
+
+-- Each call's FLOPs and where the figure comes from, or the reason why it has none.
+CREATE VIEW _call_verdicts AS
+WITH verdicts AS (
+    SELECT c.*,
+        CASE
+            WHEN stated_float_ops IS NOT NULL THEN ('stated by XLA', stated_float_ops)
+            WHEN is_compiled OR formula = 'compiled' OR hides_work IS NOT NULL THEN NULL
+            WHEN coalesce(is_call, formula = 'call') THEN ('counted in its body', 0)
+            WHEN formula = 'call' THEN NULL
+            WHEN formula IN ('none', 'move') THEN ('no arithmetic', 0)
+            WHEN is_integer OR formula = 'quantized' THEN ('integer op', 0)
+            WHEN uses[1].executions IS NULL THEN NULL
+            WHEN c.float_ops >= 0 THEN (if(has_run_time_shapes, 'run-time shapes', 'static shapes'), c.float_ops)
+            WHEN n.float_ops > 0 AND c.name = n.name AND c.op IS NOT DISTINCT FROM n.true_op THEN ('op log', n.float_ops)
+        END::STRUCT(origin VARCHAR, float_ops DOUBLE) AS verdict,
+        -- A product's type may hold most of a model's FLOPs, and so may an op that hides others.
+        coalesce(regexp_matches(formula, 'matmul|einsum|convolution|depthwise|recurrent'), false) AS is_product,
+        coalesce(is_compiled OR hides_work IS NOT NULL OR formula IN ('call', 'compiled'), false) AS hides_ops
+    FROM _call_figures c
+    LEFT JOIN nodes n USING (run, node_id)
+)
+SELECT
+    run, signature_id, node_id, name, op, uses, number_type, bytes_accessed, verdict.origin, verdict.float_ops,
+    CASE
+        WHEN verdict.float_ops = 0 THEN 0
+        WHEN verdict.origin LIKE '% shapes' THEN if(is_product, matmul_float_ops, 0)
+        WHEN verdict.origin = 'op log' AND is_product THEN verdict.float_ops
+        WHEN formula IS NOT NULL AND stated_float_ops IS NULL AND NOT (is_product OR hides_ops) THEN 0
+    END AS matmul_float_ops,
+    CASE
+        WHEN verdict IS NOT NULL THEN NULL
+        WHEN is_compiled OR formula = 'compiled' THEN 'its compiled function leaves no record'
+        WHEN hides_work IS NOT NULL THEN hides_work
+        WHEN op IS NULL THEN 'its op type is not recorded'
+        WHEN formula = 'call' THEN 'its function is not in the file'
+        WHEN formula IS NULL OR formula LIKE 'unknown %' THEN 'no formula for its op type'
+        WHEN lacks_attribute THEN 'an attribute is not recorded'
+        ELSE coalesce(gap_reason, 'a shape is not known')
+    END AS reason,
+    is_product OR hides_ops OR coalesce(gap = 'loop', false) AS is_heavy
+FROM verdicts;
+
+-- One row per call and step, with the figures of all its executions. Work that has formulas of its own joins here.
+CREATE VIEW _counted_calls AS
+SELECT * REPLACE (
+    if(float_ops = 0, 0, float_ops * executions) AS float_ops,
+    if(matmul_float_ops = 0, 0, matmul_float_ops * executions) AS matmul_float_ops,
+    bytes_accessed * executions AS bytes_accessed
+)
+FROM (SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts)
+UNION ALL BY NAME FROM _instruction_flops
+UNION ALL BY NAME FROM _aten_counted_calls;
+
+-- A sum of `trust` is negative if the heavy or unknown ops without a figure took over a tenth as long as the ops that
+-- have FLOPs. Without timings it is negative if a heavy op has no figure, or if any op has none and no matmul has one.
+CREATE VIEW _weighed_signature_calls AS
+SELECT
+    c.*,
+    (c.float_ops IS NULL)::INT AS uncounted,
+    CASE
+        WHEN step IS NULL AND c.float_ops IS NULL THEN if(is_heavy OR op IS NULL, -1e30, -1)
+        WHEN step IS NULL THEN if(matmul_float_ops > 0, 1e15, 0)
+        WHEN c.float_ops > 0 THEN exec_micros::DOUBLE
+        WHEN c.float_ops IS NULL AND (is_heavy OR op IS NULL) THEN -10 * exec_micros::DOUBLE
+    END AS trust
+FROM _counted_calls c
+LEFT JOIN execs USING (run, step, node_id);
+
+-- A model's file may have several signatures. All views but `model_stats` show the default one.
+CREATE VIEW _weighed_calls AS FROM _weighed_signature_calls WHERE coalesce(signature_id, 0) = 0;
+
+-- A total is NULL where it would mislead: when some op has no figure, and the sum is 0 or its `trust` is negative.
+CREATE MACRO _total_float_ops(float_ops, uncounted, trust) AS
+CASE WHEN sum(uncounted) = 0 OR (sum(float_ops) > 0 AND coalesce(sum(trust), 0) >= 0) THEN sum(float_ops) END;
+
+CREATE VIEW _signature_float_ops AS
+SELECT
+    run, step, coalesce(signature_id, 0) AS signature_id,
+    try_cast(_total_float_ops(c.float_ops, uncounted, trust) AS BIGINT) AS float_ops,
+    -- A figure that a capture states does not say how much of it is in matmuls.
+    try_cast(CASE
+        WHEN count(c.matmul_float_ops) = count(*) THEN sum(c.matmul_float_ops)
+        WHEN bool_or(c.float_ops > 0 AND c.matmul_float_ops IS NULL) THEN NULL
+        ELSE _total_float_ops(c.matmul_float_ops, uncounted, trust)
+    END AS BIGINT) AS matmul_float_ops,
+    arg_max(c.number_type, c.float_ops) AS number_type,
+    sum(uncounted)::BIGINT AS uncounted_ops,
+    -- Of the reasons for the weightiest gaps, one that names a flag comes first.
+    min((trust, '; pass --' NOT IN reason, reason)) FILTER (step IS NULL AND uncounted = 1)[3] AS static_reason
+FROM _weighed_signature_calls c
+GROUP BY 1, 2, 3;
+
+CREATE VIEW _step_float_ops AS FROM _signature_float_ops WHERE signature_id = 0;

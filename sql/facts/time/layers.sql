@@ -1,0 +1,112 @@
+-- Time by layer and phase. All that tells them is an op's name, as the frameworks build it.
+
+CREATE MACRO _phase_of(name, op) AS CASE
+    WHEN contains(split_part(name, ';', 1), 'rematted_computation/') THEN 'recompute'
+    WHEN regexp_matches(name, '(^|/)(gradients(_\d+)?|gradient_tape)/|\btranspose\(') THEN 'backward'
+    WHEN regexp_full_match(op, 'Dataset|\w*Iterator\w*|Queue(De|En)queue\w*|Infeed\w*|infeed') THEN 'input'
+    WHEN regexp_matches(op, '^(Resource)?(Sparse)?Apply')
+        -- A hand-written update subtracts from its variable. So does a batch normalisation from its averages.
+        OR (starts_with(op, 'AssignSub') AND NOT contains(name, 'MovingAvg'))
+        OR regexp_matches(name, '(?i)(^|[/(])(adam(w|ax|weightdecay)?|nadam|sgd|rmsprop|ada(grad|delta|factor)|ftrl|momentum|'
+            || 'gradientdescent|lion|lamb|lars|optimizer|optax|apply_(gradients|updates))(_\d+)?[/)]')
+    THEN 'optimizer'
+    ELSE 'forward'
+END;
+
+-- The name of the forward op or variable that an op works for, which ends in one part too many to be a layer.
+CREATE MACRO _forward_name(name, phase) AS CASE
+    WHEN phase = 'optimizer' THEN regexp_extract(name, '(?:^|/)update_([^\d/][^/]*/.*)', 1)
+    -- XLA lists the ops whose collectives it combined, as in `(a:b:c)`. They belong to no one layer.
+    WHEN regexp_matches(name, '(^|/)\(') THEN ''
+    -- JAX: jit(step)/transpose(jvp(net))/dense/dot_general[...]
+    WHEN contains(name, '(') THEN name
+        .regexp_replace('\[.*\]', '')
+        -- A fusion may list several ops, and the gradient of a checkpoint repeats the whole scope before it.
+        .regexp_replace(';.*', '')
+        .regexp_replace('transpose\(.*/((?:\w+\()*jvp\(.*\b(checkpoint|remat\d?)/)', '\1')
+        .regexp_replace('\b(p?jit|pmap)\([^()]*\)', '', 'g')
+        .regexp_replace('\w+\(|\)', '', 'g')
+        -- Loops, branches, checkpoints and einsums open scopes that are no layers.
+        .string_split('/')
+        .list_filter(lambda part: part <> '')
+        .array_to_string('//')
+        .regexp_replace('(^|/)(while//(body|cond|body_pred)|cond//branch_\d+_fun|(closed|core)_call|scan|shard_map|'
+            || 'checkpoint|remat\d?|rematted_computation|custom_[jv]{2}p_call\w*|[^/]*->[^/]*)/', '', 'g')
+        .regexp_replace('//+', '/', 'g')
+        .ltrim('/')
+    -- TensorFlow 1: gradients/dense/MatMul_grad/tuple/x. TensorFlow 2: gradient_tape/dense/MatMul_1.
+    ELSE name
+        .regexp_replace('^(.*/)?(gradients(_\d+)?|gradient_tape)/', '')
+        .regexp_replace('_grad(_\d+)?/.*', '')
+        .regexp_replace('^(ConstantFolding(Ctrl)?/|ArithmeticOptimizer/)+', '')
+        .regexp_replace('\b(Stateful)?PartitionedCall(_\d+)?/', '', 'g')
+        .regexp_replace('\b(cond|while)(_\d+)?/((then|else|body|cond)/_\d+/)?', '', 'g')
+END;
+
+-- Variables, and ops that expand into several, open scopes of their own within a layer.
+CREATE MACRO _layer_of(name) AS regexp_replace(name,
+    '(^|/)((MatMul|matmul|BiasAdd|Conv[123]D|convolution|depthwise|Tensordot|[eE]insum|batchnorm|moments|Cast|Reshape|'
+    || 'FusedBatchNorm(V\d)?|AssignMovingAvg|MaxPool|AvgPool|Mean|Sum|Add|AddV2|[mM]ul|[sS]ub|pow|truediv|div_no_nan|transpose|'
+    || 'strided_slice|embedding_lookup|Gelu|(recurrent_|depthwise_)?kernel|bias|biases|weights|gamma|beta|embeddings|'
+    || 'moving_mean|moving_variance|random_uniform|zeros|Tanh|Greater|GatherV2|\w*CrossEntropyWithLogits)(_\d+)?/.*|'
+    || 'add(_\d+)?/(ReadVariableOp|Cast).*|[^/]*)$', '');
+
+CREATE VIEW node_layers AS
+WITH node_phases AS (
+    SELECT
+        run, run_id, node_id, name,
+        -- An importer that states the phase knows the layer too, or that there is none.
+        coalesce(layer, if(phase IS NULL, NULL, '')) AS stated_layer,
+        coalesce(phase, _phase_of(name, true_op)) AS phase
+    FROM nodes
+), node_scopes AS (
+    SELECT *, _layer_of(_forward_name(name, phase)) AS scope FROM node_phases
+)
+-- TensorFlow 2 may put a gradient's ops in a scope that is named after the forward op.
+SELECT
+    g.run, g.run_id, g.node_id, g.name,
+    nullif(coalesce(
+        stated_layer, if(forward.node_id IS NOT NULL AND contains(g.name, 'gradient_tape/'), _layer_of(scope), scope)
+    ), '') AS layer,
+    nullif(g.phase, 'unknown') AS phase
+FROM node_scopes g
+LEFT JOIN nodes forward ON forward.run = g.run AND forward.name = g.scope;
+
+COMMENT ON VIEW node_layers IS 'The layer and phase that each node is charged to: one row per run and node.';
+COMMENT ON COLUMN node_layers.node_id IS 'The node, as in `nodes`.';
+COMMENT ON COLUMN node_layers.name IS 'Its name.';
+COMMENT ON COLUMN node_layers.layer IS 'Its scope; for a gradient or an update, that of what it works for. NULL if none.';
+COMMENT ON COLUMN node_layers.phase IS '`forward`, `backward`, `recompute`, `optimizer` or `input`; NULL if the capture cannot tell.';
+
+CREATE VIEW layer_times AS
+WITH steady AS (
+    SELECT run, step, count(*) OVER (PARTITION BY run) AS step_count FROM _step_times WHERE is_steady
+), node_totals AS (
+    SELECT run, node_id, side, activity, sum(self_picos) AS picos, sum(self_picos / step_count) AS step_picos
+    FROM _op_intervals
+    LEFT JOIN steady USING (run, step)
+    -- The wait for a dataset has the time of the ops that it runs on other threads, and prefetching costs no step anything.
+    WHERE occurrences > 0 AND activity <> 'background'
+    GROUP BY ALL
+), totals AS (
+    SELECT
+        run, side, layer, if(activity = 'input', 'input', phase) AS phase,
+        sum(picos) / 1e6 AS total_micros, sum(step_picos) / 1e6 AS step_micros
+    FROM node_totals
+    JOIN node_layers USING (run, node_id)
+    GROUP BY ALL
+)
+SELECT
+    run, run_id, side, layer, phase, total_micros,
+    if(steps = [], NULL, coalesce(step_micros, 0)) AS micros_per_step,
+    total_micros / nullif(sum(total_micros) OVER (PARTITION BY run, side), 0) AS share
+FROM runs
+JOIN totals USING (run);
+
+COMMENT ON VIEW layer_times IS 'Time by layer and phase: one row per run, side, layer and phase.';
+COMMENT ON COLUMN layer_times.side IS '`host` for time on a CPU, launches included; `device` for time on an accelerator.';
+COMMENT ON COLUMN layer_times.layer IS 'The layer, as in `node_layers`, without the layers inside it; NULL for none.';
+COMMENT ON COLUMN layer_times.phase IS 'The phase, as in `node_layers`.';
+COMMENT ON COLUMN layer_times.total_micros IS 'Its ops'' self time over the whole capture, without background work, in microseconds.';
+COMMENT ON COLUMN layer_times.micros_per_step IS 'Its mean over the steady steps, in microseconds.';
+COMMENT ON COLUMN layer_times.share IS 'Its part of the side''s op time, from 0 to 1.';

@@ -1,0 +1,85 @@
+
+-- A run without steps gets one row, whose step is NULL.
+CREATE VIEW _listed_steps AS
+SELECT run, run_id, is_from_executor, origin_nanos, miss_accelerator_stream, unnest(if(steps = [], [NULL], steps)) AS step
+FROM _runs;
+
+CREATE VIEW _step_figures AS
+SELECT
+    l.run, run_id, l.step,
+    origin_nanos / 1e3 + start_picos / 1e6 AS start_micros,
+    wall_micros,
+    busy_micros,
+    -- No kernel means no time only where a kernel would have been recorded.
+    coalesce(kernel_micros, CASE
+        WHEN wall_micros IS NULL OR miss_accelerator_stream THEN NULL
+        WHEN is_from_executor OR count(kernel_micros) OVER (PARTITION BY l.run) > 0 THEN 0
+    END) AS accelerator_micros,
+    input_wait_micros,
+    -- Only TensorFlow's executor lists every op. Elsewhere a total of 0 means that the work was not recorded.
+    if(is_from_executor OR l.step IS NULL OR f.float_ops > 0, f.float_ops, NULL) AS float_ops,
+    peak_bytes,
+    coalesce(is_warm_up, false) AS is_warm_up,
+    if(is_from_executor OR l.step IS NULL OR f.float_ops > 0, f.matmul_float_ops, NULL) AS matmul_float_ops,
+    coalesce(static_reason, if(coalesce(f.float_ops, uncounted_ops, 0) = 0, 'no op that computes was recorded',
+        'too few ops can be counted; the view flops says why for each')) AS why_no_float_ops,
+    marker,
+    period_micros,
+    -- Without its kernels, nothing shows whether an accelerator was working while the host seemed busy or idle.
+    if(miss_accelerator_stream AND largest_part NOT IN ('input', 'compile'), NULL, largest_part) AS bound_by,
+    coalesce(is_steady, true) AS is_steady,
+    devices * _peak_in(peaks, number_type) AS peak_flops_per_second
+FROM _listed_steps l
+LEFT JOIN _step_times USING (run, step)
+LEFT JOIN _step_bounds USING (run, step)
+LEFT JOIN _step_busy_times USING (run, step)
+LEFT JOIN _step_input_waits USING (run, step)
+LEFT JOIN _run_peaks USING (run)
+LEFT JOIN _step_peak_bytes USING (run, step)
+LEFT JOIN _step_float_ops f ON f.run = l.run AND f.step IS NOT DISTINCT FROM l.step;
+
+CREATE VIEW steps AS
+SELECT * EXCLUDE (matmul_float_ops, why_no_float_ops, marker, period_micros, bound_by, is_steady, peak_flops_per_second),
+    map_from_entries([reason FOR reason IN [
+    ('wall_micros', if(wall_micros IS NULL, 'no timings', NULL)),
+    ('busy_micros', if(busy_micros IS NULL, 'no op was timed', NULL)),
+    ('accelerator_micros', if(accelerator_micros IS NULL, 'no accelerator stream was recorded', NULL)),
+    ('input_wait_micros', if(input_wait_micros IS NULL, 'no wait for a dataset, a queue or other input was timed', NULL)),
+    ('float_ops', if(float_ops IS NULL, why_no_float_ops, NULL)),
+    ('matmul_float_ops', if(matmul_float_ops IS NULL, why_no_float_ops, NULL)),
+    ('peak_bytes', if(peak_bytes IS NULL, 'no allocation was recorded', NULL)),
+    ('period_micros', CASE
+        WHEN wall_micros IS NULL THEN 'no timings'
+        WHEN period_micros IS NULL THEN 'the capture stopped before its work had run'
+    END),
+    ('bound_by', CASE
+        WHEN coalesce(period_micros, 0) = 0 THEN 'it has no period'
+        WHEN bound_by IS NULL THEN 'no accelerator stream was recorded'
+    END),
+    ('flops_utilization', CASE
+        WHEN float_ops IS NULL THEN why_no_float_ops
+        WHEN coalesce(period_micros, 0) = 0 THEN 'it has no period'
+        WHEN peak_flops_per_second IS NULL THEN 'the peak of its devices is not known; set the tag peak_tflops'
+    END)
+] IF reason[2] IS NOT NULL]) AS why_null,
+    matmul_float_ops, marker, period_micros, bound_by, is_steady,
+    float_ops / nullif(period_micros, 0) * 1e6 / peak_flops_per_second AS flops_utilization
+FROM _step_figures;
+
+COMMENT ON VIEW steps IS 'The true totals of a step: one row per run and step, and one for a run without steps.';
+COMMENT ON COLUMN steps.step IS 'The step''s number; NULL for a run without steps, such as a graph alone.';
+COMMENT ON COLUMN steps.start_micros IS 'When it began, in microseconds on the capture''s clock.';
+COMMENT ON COLUMN steps.wall_micros IS 'From its first start to its last end, in microseconds.';
+COMMENT ON COLUMN steps.busy_micros IS 'Time in which any op, kernel or copy was running, in microseconds.';
+COMMENT ON COLUMN steps.accelerator_micros IS 'The time of its kernels, each once, on all accelerators, in microseconds.';
+COMMENT ON COLUMN steps.input_wait_micros IS 'Time spent waiting for a dataset or queue, or in an annotation that names input, in microseconds.';
+COMMENT ON COLUMN steps.float_ops IS 'Floating-point operations as executed; without steps, the static count of the default signature.';
+COMMENT ON COLUMN steps.peak_bytes IS 'The most bytes held at once in its fullest allocator, as in `memory_peaks`.';
+COMMENT ON COLUMN steps.is_warm_up IS 'Whether it is one of the slow steps with which its kind of step begins.';
+COMMENT ON COLUMN steps.why_null IS 'For each figure that is NULL, by its column''s name, the reason.';
+COMMENT ON COLUMN steps.matmul_float_ops IS 'The part of `float_ops` in matrix products, convolutions and attention, on all devices.';
+COMMENT ON COLUMN steps.marker IS 'The name of its marker, such as `train`, or of the function that repeats; NULL if it has none.';
+COMMENT ON COLUMN steps.period_micros IS 'What it added to the job''s time, in microseconds: from the end of the step before it to its own end. Without such a step in the same recording, `wall_micros`.';
+COMMENT ON COLUMN steps.bound_by IS 'The largest part of its period in `step_breakdown`, over all devices.';
+COMMENT ON COLUMN steps.is_steady IS 'Whether statistics count it: it is past the warm-up, and of the kind of marker with the most time.';
+COMMENT ON COLUMN steps.flops_utilization IS '`float_ops` over what the run''s working devices could do in its period, at their peak for its main type of number; from 0 to 1.';
