@@ -1,23 +1,20 @@
 """Inputs on an object store: no fault drops a run in silence, and a rerun downloads nothing."""
 
-import dataclasses
 import gzip
 import os
-import time
 
 import pytest
 
 import proflake
 from bucket import Bucket, serving
-from builders import DATA, rows
+from builders import rows
 from input_files import binary, sample
 from proflake._discover.discover import discover
 from proflake._discover.selection import Selection
 from proflake._errors import InputError
 from proflake._importers.plan import InputOptions
-from proflake._importers.registry import KINDS
 from proflake._io import cloud
-from proflake._io.source import Fingerprint, Ingested, Source
+from proflake._io.source import Source
 
 pytest.importorskip("obstore")
 
@@ -135,28 +132,11 @@ def test_a_rerun_downloads_only_what_changed_and_minds_no_archived_input(bucket,
     assert bucket.downloads() == {"logs/b/night"}
 
 
-def test_the_same_etag_does_not_keep_the_kind_of_a_stale_run(bucket, tmp_path, monkeypatch):
-    bucket.put("logs/b/night", (DATA / "trace_json/jax-three-steps.trace.json.gz").read_bytes())
-    with monkeypatch.context() as patch:
-        patch.setitem(KINDS, "timeline", dataclasses.replace(KINDS["timeline"], revision=1, recognise=bool))
-        assert proflake.ingest(tmp_path, "s3://b/logs/b/night")[0].kind == "timeline"
-    outcomes = [proflake.ingest(tmp_path, "s3://b/logs/b/night", replace=flag)[0] for flag in (False, True)]
-    assert [outcome.status for outcome in outcomes] == ["unchanged", "replaced"]
-    assert rows(tmp_path, "SELECT kind, len(steps) FROM runs") == [("xspace_json", 3)]
-
-
 def test_an_archived_file_that_was_never_ingested_is_named(bucket):
     bucket.faults["GET logs/[ab]/.*"] = (403, "InvalidObjectState")
     with pytest.warns(UserWarning, match="s3://b/logs/b/night: skipped: archived"):
         found = find("s3://b/logs")
     assert [(path, cause[:8]) for path, cause in found.failed] == [("s3://b/logs/a/h.xplane.pb", "archived")]
-
-
-@pytest.mark.parametrize(("age", "is_trusted"), [(2 * 3600, True), (600, False)])
-def test_without_a_stored_etag_only_a_file_well_older_than_its_run_is_trusted(bucket, age, is_trusted):
-    bucket.put("logs/b/night", sample("profile"), age)
-    ingested = Ingested("profile", Fingerprint(1, "hash"), None, time.time(), {})
-    assert Source("s3://b/logs/b/night").recall(ingested) == is_trusted
 
 
 def test_since_reads_no_old_file(bucket):

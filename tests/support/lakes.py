@@ -67,7 +67,8 @@ def leftovers(lake):
     tombstones = {
         f"runs/{name}" for name, entry in open_store(lake).list("runs").items() if entry.size == TOMBSTONE_BYTES
     }
-    return {path for path in present - needed - tombstones - {"_proflake.json"} if not path.endswith("/0.parquet")}
+    others = present - needed - tombstones - {"_proflake.json", "_generation"}
+    return {path for path in others if not path.endswith("/0.parquet") and not path.startswith("dropped/")}
 
 
 def vacuum_everything(lake):

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from proflake._discover import fit
 from proflake._discover.fit import Fit
-from proflake._errors import InputError, MalformedError
+from proflake._errors import MalformedError
 from proflake._importers.registry import KINDS
 from proflake._io import forms, protos, storage, unpack, wire
 from proflake._io.source import EMPTY, HEAD_BYTES, Source
@@ -56,20 +56,6 @@ def kind_of(source: Source, among: Collection[str] = KINDS, or_other: bool = Fal
             with source.skimmed() as stream:
                 wire.find(stream, number=0)  # no field has this number, so each one's length is checked
         return fitting[0]
-
-
-def kind_again(source: Source, stored: str) -> str:
-    """Return the kind of a file that an older importer read as `stored`, which newer formats may have split.
-
-    A protobuf message keeps its kind, since `--kind` may have told it from another that its bytes fit as well. So
-    does a file that is no longer a profile, or is gone: reading it will say so.
-    """
-    try:
-        return kind_of(source) if stored in KINDS and KINDS[stored].recognise else stored
-    except storage.UnreachableError:
-        raise
-    except InputError:
-        return stored
 
 
 def _descriptors() -> dict[str, object]:

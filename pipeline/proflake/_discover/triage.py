@@ -57,10 +57,7 @@ def _examine(file: Candidate, forced_kind: str | None, lake: Mapping[str, Ingest
     before = lake.get(source.location) if lake else None
     try:
         if before and before.kind in ([forced_kind] if forced_kind else KINDS) and source.recall(before):
-            kind = sniff.kind_again(source, before.kind) if before.is_stale and not forced_kind else before.kind
-            if kind != before.kind:
-                source.ingested = None  # the stored tags are not those of this format
-            return Verdict("take", identify(source, kind), is_named)
+            return Verdict("take", identify(source, before.kind), is_named)
         kind = sniff.kind_of(source, [forced_kind] if forced_kind else KINDS, or_other=not is_named)
         identify(source, kind)
         if forced_kind and kind != forced_kind:

@@ -25,6 +25,7 @@ class Candidate(NamedTuple):
     """Whether the user named the file, directly or by a glob. Otherwise it was met in a folder."""
     root: str
     """The folder that the user gave, or the part of their glob before the first wildcard. Empty for a plain file."""
+    is_from_glob: bool = False
 
     @property
     def path(self) -> str:
@@ -57,7 +58,7 @@ def candidates(paths: Sequence[str], selection: Selection, found: Found) -> Iter
             if entry.is_folder:
                 yield from walk.files_under(entry.path, root or entry.path)
             else:
-                yield Candidate(entry, True, root)
+                yield Candidate(entry, True, root, is_from_glob=entry.path != os.path.expanduser(pattern))
 
 
 class _Walk:

@@ -64,7 +64,8 @@ def _plan_of(record: Record) -> RunPlan:
     for position, source in enumerate(source for source in sources if source.kind in kinds_with("step")):
         source.step = step_of(source, position)
     main = sources[0]
-    if (kind := sniff.kind_again(main, main.kind)) == main.kind:
+    # A newer format may know a Chrome trace better. A protobuf message keeps its kind, which `--kind` may have told.
+    if not KINDS[main.kind].recognise or (kind := sniff.kind_of(main)) == main.kind:
         return RunPlan(record.run, record.kind, sources, record.tags, record.options)
     tags = KINDS[kind].tags(identify(main, kind))
     if "capture" in tags and not main.path.startswith(os.pardir):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace as changed
-from datetime import UTC, timedelta
+from datetime import timedelta
 from functools import partial
 from itertools import zip_longest
 
@@ -118,12 +118,9 @@ def _ingested_files(records: Records, locations: Collection[str]) -> dict[str, I
     files = {}
     whole = [record for record in records.mentioning(locations) if not record.damaged]
     for record in sorted(whole, key=lambda record: record.row["ingested_at"]):
-        at = record.row["ingested_at"].replace(tzinfo=UTC).timestamp()
         for source, version in zip_longest(record.sources, record.row.get("source_versions") or ()):
             fingerprint = Fingerprint(source["bytes"], source["sha256"])
-            files[source["location"]] = Ingested(
-                source["kind"], fingerprint, version, at, record.ingested_tags, rules.is_stale(record)
-            )
+            files[source["location"]] = Ingested(source["kind"], fingerprint, version, record.ingested_tags)
     return files
 
 

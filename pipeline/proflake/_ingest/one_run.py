@@ -119,7 +119,8 @@ def row_of(plan: RunPlan, run_id: str, facts: Facts) -> dict[str, Any]:
         "ingested_at": datetime.now(UTC).replace(tzinfo=None),
         "proflake_version": VERSION,
         "revision": KINDS[plan.kind].revision,
-        "source_versions": [source.listed and source.listed.version for source in plan.sources],
+        "source_versions": [source.version for source in plan.sources],
+        "captured_at_from": facts.captured_at and "capture",
         "options": sorted(plan.options.items()),
         **{name: value for name, value in asdict(facts).items() if name != "warnings"},
     }

@@ -4,8 +4,9 @@ import hashlib
 import io
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple, cast
 
@@ -15,8 +16,8 @@ from proflake._io import forms, pipes, storage, temporary, unpack
 HEAD_BYTES = 1 << 16
 EMPTY = "the file is empty"
 _MOST_BYTES_HELD = 32 << 20
-_SETTLED_SECONDS = 3600
-"""A margin for clocks that differ, and for S3, which dates an object by the start of its upload."""
+_SETTLED_SECONDS = 2
+"""Some file systems keep times to 2 seconds, so a younger file may change again without its times showing it."""
 
 
 class Fingerprint(NamedTuple):
@@ -32,13 +33,9 @@ class Ingested(NamedTuple):
     kind: str
     fingerprint: Fingerprint
     version: str | None
-    """The object's ETag at the time. Runs of release 1.0.0 have none."""
-    at: float
-    """When it was ingested, in seconds since 1970."""
+    """Its `Source.version` at the time."""
     tags: dict[str, str]
     """The tags of its run."""
-    is_stale: bool = False
-    """Whether an older importer stored its run, and so may have taken the file for another kind."""
 
 
 @dataclass(eq=False)
@@ -61,6 +58,9 @@ class Source:
     """Called with the number of stored bytes that each read took, for a progress bar."""
     address: str = field(init=False, repr=False)
     """The absolute path or URL, which stays valid if the working folder changes."""
+    opening: str | None = field(default=None, init=False, repr=False)
+    """A hash of the first unpacked bytes, once `head` has read them. Files whose openings differ are no copies."""
+    _local_version: str | None = field(default=None, init=False, repr=False)
     _spool: pipes.Spool | None = field(default=None, init=False, repr=False)
     _fingerprint: Fingerprint | None = field(default=None, init=False, repr=False)
 
@@ -73,6 +73,7 @@ class Source:
                 self._spool, self.address = pipes.Spool(open(self.path, "rb")), self.path  # noqa: SIM115
         else:
             self.address = self.path if storage.is_url(self.path) else os.path.join(os.getcwd(), self.path)
+            self._local_version = None if storage.is_url(self.path) else _settled_version(self.address)
         self.path = storage.as_text(self.path)
 
     @property
@@ -91,17 +92,17 @@ class Source:
         self.listed = self.listed or storage.entry_at(self.address)
         return self.listed
 
+    @property
+    def version(self) -> str | None:
+        """A value that changes whenever the file does, if there is one. It is taken before the file is read."""
+        return self.entry.version if storage.is_url(self.address) else self._local_version
+
     def recall(self, ingested: Ingested | None) -> bool:
-        """If an object store shows that the file is as it was ingested, adopt its hash so that it need not be read."""
-        if not ingested or not storage.is_url(self.address):
+        """If its version shows that the file is as it was ingested, adopt its hash so that it need not be read."""
+        if not ingested or not ingested.version or ingested.version != self.version:
             return False
-        if ingested.version:
-            is_same = ingested.version == self.entry.version
-        else:
-            is_same = self.entry.modified is not None and self.entry.modified < ingested.at - _SETTLED_SECONDS
-        if is_same:
-            self.ingested, self._fingerprint = ingested, ingested.fingerprint
-        return is_same
+        self.ingested, self._fingerprint = ingested, ingested.fingerprint
+        return True
 
     def stored_bytes(self) -> int:
         with self._reading():
@@ -115,7 +116,10 @@ class Source:
             # Unpacking may need a whole block of 128 KiB beyond the bytes that it gives.
             stored = self._spool.open(size + (1 << 18)) if self._spool else self._open(size)
             with stored, unpack.unpacked(stored) as stream:
-                return stream.read(size)
+                start = stream.read(size)
+        if size >= HEAD_BYTES:
+            self.opening = hashlib.sha256(start[:HEAD_BYTES]).hexdigest()[:16]
+        return start
 
     @contextmanager
     def skimmed(self) -> Iterator[BinaryIO]:
@@ -226,6 +230,15 @@ class Source:
         with self._open() as stored:
             while chunk := stored.read(unpack.CHUNK_BYTES):
                 yield chunk, len(chunk)
+
+
+def _settled_version(path: str) -> str | None:
+    """No program can set a file's `ctime` back, so it shows even a rewrite that keeps the size and `mtime`."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)
+        if time.time() - status.st_ctime > _SETTLED_SECONDS:
+            return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+    return None
 
 
 def _size_and_time(path: str) -> tuple[int, int]:

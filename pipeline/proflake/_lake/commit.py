@@ -137,6 +137,7 @@ def rename(store: Store, folder: Path, row: dict[str, Any], old: Record) -> None
         if not (current := records.read(store, old.key)) or not is_old_run(current):
             raise LostRaceError(old.path)
         commit(store, folder, row | {tags: current.row.get(tags) for tags in ("tags", "ingested_tags")}, None, like=old)
+        _announce_removal(store)
         _drop_under_lock(store, old.key, is_old_run)
     # Without locks, a `tag` of the old name may have landed while the files were uploaded.
     if (latest := last_seen[-1]).run_id == old.run_id and latest.tags != current.tags:
@@ -147,8 +148,14 @@ def finish_rename(store: Store, record: Record, wait: bool = True) -> None:
     """Remove the old name's record if a killed `rename` left it. It would count again once `record` is gone."""
     if record.renamed_from and re.fullmatch(layout.RUN_ID, record.renamed_from):
         with store.lock(key := layout.key_of(record.renamed_from), wait) as held:
-            if held:
+            if held and (old := records.read(store, key)) and old.run_id == record.renamed_from:
+                _announce_removal(store)
                 _drop_under_lock(store, key, lambda old: old.run_id == record.renamed_from)
+
+
+def _announce_removal(store: Store) -> None:
+    with staging(store, layout.new_run_id("")) as folder:
+        store.publish({layout.GENERATION: staged(folder, layout.GENERATION, os.urandom(16).hex().encode())})
 
 
 def _keeps_changing(store: Store, key: str) -> LakeError:

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from proflake._errors import LakeError
 from proflake._io import cloud
@@ -21,9 +22,15 @@ RUN_ID = "[0-9a-f]{24}-[0-9a-f]{16}"
 RECORD_NAME = re.compile(r"([0-9a-f]{24})\.parquet")
 DATA_NAME = re.compile(rf"({RUN_ID})\.parquet")
 
+GENERATION = "_generation"
+"""A file of random bytes. A writer changes them before it removes a record that another has taken the place of."""
+
 TOMBSTONE_BYTES = 2003
 """The size of a tombstone: the record with no rows that stands for a dropped run on an object store. Any record with
 a row is larger, so a listing tells the two apart."""
+
+_ATTEMPTS = 200
+_T = TypeVar("_T")
 
 
 def name_key(run: str) -> str:
@@ -61,6 +68,25 @@ def fetch_records(store: Store, keys: Iterable[str]) -> dict[str, Blob]:
     """Return the bytes of some records by key, leaving out the keys that have no run."""
     paths = {record_path(key): key for key in keys}
     return {paths[path]: blob for path, blob in store.read(paths).items() if len(blob.data) != TOMBSTONE_BYTES}
+
+
+def between_renames(store: Store, read_records: Callable[[], _T]) -> _T:
+    """Call a function that lists and reads the records, again and again until it cannot have missed a run.
+
+    Listing and reading take time, so they may come too early for a run's new record and too late for its old one.
+    The writer changes `GENERATION` between making the one and removing the other, which shows that this may be so.
+    """
+
+    def generation() -> Blob | None:
+        with explained(store.url, "read"):
+            return store.read([GENERATION]).get(GENERATION)
+
+    after = generation()
+    for _ in range(_ATTEMPTS):
+        before, result, after = after, read_records(), generation()
+        if before == after:
+            return result
+    raise LakeError(f"{store.url}: its runs keep being renamed; try again")
 
 
 def _can_keep_lake(path: str) -> bool:

@@ -24,7 +24,7 @@ RUNS = Table(
     ),
     Column("ingested_at", TIMESTAMP, "When the run was ingested, in UTC."),
     Column("proflake_version", VARCHAR, "The version of proflake that ingested it."),
-    Column("captured_at", TIMESTAMP, "When the capture began, in UTC; NULL if it does not say."),
+    Column("captured_at", TIMESTAMP, "When the capture was made, in UTC. Every run has it: see `captured_at_from`."),
     Column(
         "steps_from",
         VARCHAR,
@@ -38,7 +38,20 @@ RUNS = Table(
     Column("ingested_as", VARCHAR, "The name that `ingest` gave it, if `rename` has changed that; else NULL."),
     Column("ingested_tags", Map(VARCHAR, VARCHAR), "The tags that `ingest` gave it, if `tag` has changed them."),
     Column("renamed_from", VARCHAR, "The `run_id` that it had before its last `rename` in this lake."),
-    Column("source_versions", List(VARCHAR), "The ETag of each of `sources` that is on an object store, else NULL."),
+    Column("source_versions", List(VARCHAR), "For each of `sources`, a value that changes when the file does."),
+    Column(
+        "captured_at_from",
+        VARCHAR,
+        "What tells `captured_at`: the `capture` itself, a date in its `path`, the time of its `file`, or failing "
+        "those the time of its `ingest`.",
+    ),
+    Column(
+        "capture_id",
+        VARCHAR,
+        "The hash by which the lake keeps a timed capture once. NULL for a model's file, for a duplicate that was "
+        "stored on purpose, and in runs from before release 1.2.0.",
+    ),
+    Column("opening_hash", VARCHAR, "A hash of the start of the main source, which rules out most files as copies."),
 )
 
 TABLES = (RUNS,)
