@@ -9,10 +9,11 @@ from datetime import timedelta
 from typing import Self
 from urllib.parse import unquote
 
+from proflake._arguments import age, as_list
 from proflake._errors import InputError, UsageError
 from proflake._io import storage
+from proflake._io.secrets import without_secrets
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]/]*\]|\{[^{}/]+\}|.", re.DOTALL)
 
@@ -35,13 +36,13 @@ class Selection:
     ) -> Self:
         """Check the arguments of the public functions, and make a selection of them."""
         # `old/**` excludes the folder `old` itself, which then need not be listed.
-        given = [exclude] if isinstance(exclude, str) else exclude or ()
-        globs = tuple(re.sub(r"^\./|/(\*\*)?$", "", os.path.expanduser(glob)) for glob in given)
+        globs = tuple(re.sub(r"^\./|/(\*\*)?$", "", os.path.expanduser(glob)) for glob in as_list(exclude))
         for glob in globs:
             _regex(glob)
         if tags_from is not None and not _regex(tags_from, captures=True).groups:
             raise UsageError(f"--tags-from {tags_from!r} names no tag; an example is '{{team}}/{{model}}/**'")
-        return cls(None if since is None else time.time() - _seconds(since), globs, tags_from, allow_empty)
+        newer_than = None if since is None else time.time() - age(since, "--since").total_seconds()
+        return cls(newer_than, globs, tags_from, allow_empty)
 
     def is_recent(self, file: storage.Entry) -> bool:
         try:
@@ -69,6 +70,7 @@ class Selection:
         template = self.tags_from.rstrip("/")
         # A template may end at a folder, so `{team}/{model}` matches what `{team}/{model}/**` does.
         patterns = [_regex(template + ending, captures=True) for ending in ("/**", "")]
+        path, root = without_secrets(path), without_secrets(root)
         spellings = [_below(root, path), *_whole_paths(template, path)]
         matches = (pattern.fullmatch(spelling) for pattern in patterns for spelling in spellings)
         match = next(filter(None, matches), None)
@@ -86,14 +88,6 @@ def path_tags(path: str) -> dict[str, str]:
 def url_decoded(text: str) -> str:
     """Spark, Hive and Arrow write the value `a/b c` in a folder's name as `a%2Fb%20c`."""
     return unquote(storage.as_text(text), errors="backslashreplace")
-
-
-def _seconds(age: str | timedelta) -> float:
-    if isinstance(age, timedelta) and age >= timedelta(0):
-        return age.total_seconds()
-    if match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", str(age)):
-        return float(match[1]) * _SECONDS[match[2]]
-    raise UsageError(f"--since takes an age such as 90m, 36h, 7d or 2w, not {str(age)!r}")
 
 
 def _below(root: str, path: str) -> str:

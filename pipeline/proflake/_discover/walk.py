@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple, TypeVar
@@ -10,10 +11,16 @@ from proflake._discover.found import Found
 from proflake._discover.selection import Selection
 from proflake._errors import InputError
 from proflake._io import pipes, storage
+from proflake._io.secrets import without_secrets
 from proflake._io.storage import Entry, UnreachableError
 from proflake._schema import MARKER
 
 _WILDCARD = re.compile(r"[*?[]")
+_HOST = re.compile(r"^(https?|s?ftp)://[^/]*")
+_NAMESAKES = (
+    "several inputs have this URL but for a query or password, which no run's name may hold;"
+    " ingest each by itself, with its own --run"
+)
 _REMOTE_THREADS = 16
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -45,12 +52,16 @@ def side_by_side(task: Callable[[_Item], _Result], items: Sequence[_Item], is_re
 def candidates(paths: Sequence[str], selection: Selection, found: Found) -> Iterator[Candidate]:
     """Yield the files under the paths. Those that are left out or cannot be reached are added to `found`."""
     walk = _Walk(selection, found)
+    spellings = Counter(without_secrets(path) for path in set(paths))
     for pattern in paths:
+        if spellings[without_secrets(pattern)] > 1:
+            found.failed.append((storage.as_text(pattern), _NAMESAKES))
+            continue
         try:
             root, entries = walk.expanded(pattern)
         except InputError as error:
             # On an object store, a folder without files does not exist.
-            may_be_absent = _WILDCARD.search(pattern) or (storage.is_url(pattern) and error.cause == storage.ABSENT)
+            may_be_absent = _wildcard(pattern) or (storage.is_url(pattern) and error.cause == storage.ABSENT)
             if isinstance(error, UnreachableError) or not (selection.allow_empty and may_be_absent):
                 found.failed.append((error.path, error.cause))
             continue
@@ -69,14 +80,15 @@ class _Walk:
     def expanded(self, pattern: str) -> tuple[str, list[Entry]]:
         """Return the root of a path or glob, and the files and folders that it names."""
         if not pattern or "\0" in pattern:
-            raise InputError(repr(pattern), "not a path")
+            raise InputError(repr(without_secrets(pattern)), "not a path")
         pattern = os.path.expanduser(pattern)
         if pipes.is_pipe(pattern):
             return "", [Entry(pattern, False, is_special=True)]
-        if not (wildcard := _WILDCARD.search(pattern)) or _is_literal(pattern):
+        if not (wildcard := _wildcard(pattern)) or _is_literal(pattern):
             entry = storage.entry_at(pattern)
             # The shell may have expanded a glob, so the folders in a named file's path count too.
-            above = [] if entry.is_folder else [pattern[: slash.start()] for slash in re.finditer("/", pattern)]
+            shown = without_secrets(pattern)
+            above = [] if entry.is_folder else [shown[: slash.start()] for slash in re.finditer("/", shown)]
             return "", [] if self._is_excluded(entry, "", above) else [entry]
         root = pattern[: pattern.rfind("/", 0, wildcard.start()) + 1]
         before = len(self._found.failed), len(self._found.unchosen)
@@ -135,13 +147,22 @@ class _Walk:
         return []
 
     def _is_excluded(self, entry: Entry, root: str, folders_above: Sequence[str] = ()) -> bool:
-        globs = (self._selection.excluded_by(path.rstrip("/"), root) for path in (entry.path, *folders_above))
+        paths = (without_secrets(entry.path), *folders_above)
+        globs = (self._selection.excluded_by(path.rstrip("/"), without_secrets(root)) for path in paths)
         if glob := next(filter(None, globs), None):
             self._found.unchosen[storage.as_text(entry.path)] = f"it matches --exclude {glob}"
         return bool(glob)
 
     def _skip(self, path: str, reason: str) -> None:
         self._found.skipped.append((storage.as_text(path), reason))
+
+
+def _wildcard(pattern: str) -> re.Match[str] | None:
+    """Find a pattern's first wildcard. A URL's password, query and IPv6 address hold none."""
+    if not _WILDCARD.search(_HOST.sub("", without_secrets(pattern))):
+        return None
+    host = _HOST.match(pattern)
+    return _WILDCARD.search(pattern, host.end() if host else 0)
 
 
 def _is_literal(pattern: str) -> bool:

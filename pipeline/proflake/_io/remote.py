@@ -126,7 +126,8 @@ def _fsspec_entries(folder: str) -> list[Entry]:
 
 
 def _fsspec_entry(url: str, info: dict[str, Any]) -> Entry:
-    version = str(info.get("ETag") or info.get("etag") or "").strip('"') or None
+    # The query of a web address is not stored, and two addresses that differ in it may have equal ETags.
+    version = None if "?" in url else str(info.get("ETag") or info.get("etag") or "").strip('"') or None
     return Entry(url, info["type"] == "directory", size=info.get("size") or 0, version=version)
 
 

@@ -41,7 +41,7 @@ class Ingested(NamedTuple):
 @dataclass(eq=False)
 class Source:
     path: str
-    """The path as the user gave it, for messages and the run's record. To read the file, use the methods."""
+    """The path as the user gave it, less any secret, for messages and the run's record."""
     kind: str = ""
     """What the file holds. `registry.identify` sets this, `message` and `is_raw`."""
     step: int | None = None
@@ -57,7 +57,7 @@ class Source:
     on_read: Callable[[int], object] | None = field(default=None, repr=False)
     """Called with the number of stored bytes that each read took, for a progress bar."""
     address: str = field(init=False, repr=False)
-    """The absolute path or URL, which stays valid if the working folder changes."""
+    """The absolute path or whole URL, for fetching. It may hold a secret, so it is never stored or shown."""
     opening: str | None = field(default=None, init=False, repr=False)
     """A hash of the first unpacked bytes, once `head` has read them. Files whose openings differ are no copies."""
     _local_version: str | None = field(default=None, init=False, repr=False)
@@ -84,6 +84,11 @@ class Source:
     def location(self) -> str:
         """The absolute path with links resolved, used to recognise a file that was ingested before."""
         return self.path if self._spool else storage.as_text(storage.resolved(self.address))
+
+    @property
+    def folder_name(self) -> str:
+        """The file's folder, written as a run's name would be."""
+        return storage.short_name(storage.folder_of(self.address))
 
     @property
     def entry(self) -> storage.Entry:

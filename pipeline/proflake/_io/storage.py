@@ -12,6 +12,7 @@ from typing import BinaryIO
 from proflake._errors import InputError, MalformedError, ProflakeError
 from proflake._io import cloud, remote
 from proflake._io.remote import Entry as Entry
+from proflake._io.secrets import without_secrets
 
 ABSENT = "No such file or directory"
 ARCHIVED = "archived: restore it on the object store to read it"
@@ -29,18 +30,23 @@ def is_url(path: str) -> bool:
 
 
 def as_text(path: str) -> str:
-    """The path with any byte that is not UTF-8 spelt out, so that it can be stored and printed."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    """The path as it may be stored and printed: without secrets, and with any byte that is not UTF-8 spelt out."""
+    return os.fsencode(without_secrets(path)).decode(errors="backslashreplace")
+
+
+def folder_of(path: str) -> str:
+    """The folder that holds a file, for naming and grouping. It has no secrets, so it may not serve for fetching."""
+    return os.path.dirname(without_secrets(path)) or os.curdir
 
 
 def plain_name(path: str) -> str:
     """The file's name in lower case, without an ending such as `.gz`."""
-    return _PACKED.sub("", os.path.basename(path)).lower()
+    return _PACKED.sub("", os.path.basename(without_secrets(path))).lower()
 
 
 def stem(path: str) -> str:
     """The file's name without the endings that only give its form, such as `.pbtxt.gz`."""
-    return _FORM.sub("", _PACKED.sub("", os.path.basename(path)))
+    return _FORM.sub("", _PACKED.sub("", os.path.basename(without_secrets(path))))
 
 
 def short_name(path: str) -> str:
@@ -49,18 +55,18 @@ def short_name(path: str) -> str:
 
 
 def normalised(path: str) -> str:
-    """The absolute path without `.` and `..`. Links are not resolved."""
+    """The absolute path without `.`, `..` and secrets. Links are not resolved."""
     if not is_url(path):
         return os.path.abspath(path)
-    scheme, _, rest = path.partition("://")
+    scheme, _, rest = without_secrets(path).partition("://")
     return f"{scheme}://{posixpath.normpath(rest)}"
 
 
 def resolved(path: str) -> str:
-    """The path with links resolved. An object's key is taken as it is, since `a//b` and `a/b` are two objects."""
+    """The path without links and secrets. An object's key stays as it is, since `a//b` and `a/b` are two objects."""
     if not is_url(path):
         return os.path.realpath(path)
-    return path.rstrip("/") if path.partition("://")[0] in cloud.SCHEMES else normalised(path)
+    return without_secrets(path).rstrip("/") if path.partition("://")[0] in cloud.SCHEMES else normalised(path)
 
 
 @contextmanager
@@ -74,7 +80,7 @@ def explained(path: str) -> Iterator[None]:
         # Each of fsspec's drivers has exceptions of its own.
         if not isinstance(error, OSError) and not is_url(path):
             raise
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        cause = without_secrets(getattr(error, "strerror", None) or str(error) or type(error).__name__)
         if re.search("NoSuchBucket|ContainerNotFound", cause):
             raise UnreachableError(as_text(path), "the bucket does not exist") from None
         if isinstance(error, FileNotFoundError) or getattr(error, "errno", None) in (errno.ENOTDIR, errno.ELOOP):
