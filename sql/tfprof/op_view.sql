@@ -14,4 +14,5 @@ FROM (SELECT run) CROSS JOIN _tfprof_chain(run, _tfprof_options(
     account_type_regexes, start_name_regexes, trim_name_regexes, show_name_regexes, hide_name_regexes)) v
 ORDER BY v.run, v.position;
 
+-- Summarized: tfprof_op
 CREATE VIEW tfprof_op AS FROM _tfprof_chain(NULL, _tfprof_defaults());

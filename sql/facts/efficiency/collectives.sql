@@ -1,5 +1,6 @@
 -- What communication between devices costs, and how much of it computing hides.
 
+-- Summarized: collective_stats
 CREATE VIEW collective_stats AS
 WITH collectives AS (
     SELECT

@@ -1,5 +1,6 @@
 -- What each line of the user's code costs.
 
+-- Summarized: line_stats
 CREATE VIEW line_stats AS
 WITH shares AS (
     SELECT *, micros / nullif(sum(micros) OVER (PARTITION BY run), 0) AS share FROM _node_work

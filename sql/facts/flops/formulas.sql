@@ -1,14 +1,5 @@
 -- The FLOPs of one execution. The arithmetic is in DOUBLE, which is exact up to 9e15 and cannot overflow.
 
--- The number of elements of a shape, or NULL unless every size is known.
-CREATE MACRO _elements(shape) AS
-CASE WHEN shape = [] THEN 1 WHEN list_min(shape) >= 0 THEN list_product(shape) END;
-
-CREATE MACRO _broadcast_elements(a, b) AS
-CASE WHEN _elements(a) * _elements(b) > 0 THEN
-    list_product([greatest(a[-axis], b[-axis], 1) FOR axis IN range(1, greatest(len(a), len(b)) + 2)])
-ELSE _elements(a) * _elements(b) END;
-
 -- An Einsum operand's labels, one per axis. Digits stand for the axes of an ellipsis, which align at the right.
 CREATE MACRO _einsum_labels(term, shape) AS
 regexp_extract_all(replace(term, '...', right('0123456789', greatest(len(shape) - len(term) + 3, 0))), '.');
@@ -41,8 +32,6 @@ SELECT *, [
     FOR label IN list_distinct(a_labels || b_labels)
 ] AS axes
 FROM calls_with_sizes;
-
-CREATE MACRO _product_of(sizes) AS coalesce(list_product(sizes), 1);
 
 -- An Einsum first sums each operand over the axes that only it has and the result lacks.
 CREATE MACRO _einsum_sums(axes) AS

@@ -13,6 +13,7 @@ COMMENT ON COLUMN memory_curve.bytes IS 'Bytes in use after it: those allocated 
 COMMENT ON COLUMN memory_curve.node_id IS 'The node that allocated the buffer; NULL if unknown.';
 COMMENT ON COLUMN memory_curve.change_bytes IS 'The buffer''s bytes, negative for a release; NULL if unknown.';
 
+-- Summarized: memory_peaks
 CREATE VIEW memory_peaks AS
 SELECT
     run, run_id, step, allocator,

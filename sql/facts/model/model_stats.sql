@@ -1,4 +1,5 @@
 
+-- Summarized: model_stats
 CREATE VIEW model_stats AS
 WITH weight_totals AS (
     SELECT

@@ -37,7 +37,7 @@ judged_weights AS (
 )
 SELECT
     run, signature_id, node_id, name,
-    CASE WHEN shape = [] THEN 1 WHEN list_min(shape) >= 0 THEN list_product(shape) END AS elements,
+    _elements(shape) AS elements,
     elements * _type_bytes(_number_type(dtype)) AS bytes,
     CASE
         WHEN has_marks THEN is_trainable

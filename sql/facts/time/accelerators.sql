@@ -1,5 +1,6 @@
 -- What the accelerators spend their time on.
 
+-- Summarized: kernel_stats
 CREATE VIEW kernel_stats AS
 WITH kernels AS (
     SELECT run, node_id, short_name AS kernel, sum(occurrences) AS occurrences, sum(self_picos) AS picos
@@ -33,6 +34,7 @@ COMMENT ON COLUMN kernel_stats.total_micros IS 'Its time, without instructions n
 COMMENT ON COLUMN kernel_stats.mean_micros IS 'Its time per run, in microseconds.';
 COMMENT ON COLUMN kernel_stats.share IS 'Its part of all kernel time, from 0 to 1.';
 
+-- Summarized: copy_stats
 CREATE VIEW copy_stats AS
 WITH device_totals AS (
     SELECT run, device, sum(picos) AS device_picos

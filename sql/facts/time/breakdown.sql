@@ -112,6 +112,7 @@ SELECT run, step, arg_max(part, (picos, -position)) FILTER (picos > 0) AS larges
 FROM (SELECT run, step, part, position, sum(picos) AS picos FROM _step_part_rows GROUP BY ALL)
 GROUP BY run, step;
 
+-- Summarized: step_breakdown
 CREATE VIEW step_breakdown AS
 SELECT run, run_id, step, device, part, picos / 1e6 AS micros, picos / nullif(period_picos, 0) AS share
 FROM runs

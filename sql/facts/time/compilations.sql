@@ -1,5 +1,6 @@
 -- What tracing and compiling cost, and which steps they held up.
 
+-- Summarized: compilations
 CREATE VIEW compilations AS
 SELECT
     run, run_id, step, program,

@@ -29,6 +29,7 @@ SELECT run, path, path_picos, input_picos, CASE
 END AS input_share
 FROM paths;
 
+-- Summarized: input_stages
 CREATE VIEW input_stages AS
 WITH stages AS (
     SELECT run, path, stage, kind, sum(occurrences)::BIGINT AS calls, sum(picos) AS picos

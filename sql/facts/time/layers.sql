@@ -78,13 +78,12 @@ COMMENT ON COLUMN node_layers.name IS 'Its name.';
 COMMENT ON COLUMN node_layers.layer IS 'Its scope; for a gradient or an update, that of what it works for. NULL if none.';
 COMMENT ON COLUMN node_layers.phase IS '`forward`, `backward`, `recompute`, `optimizer` or `input`; NULL if the capture cannot tell.';
 
+-- Summarized: layer_times
 CREATE VIEW layer_times AS
-WITH steady AS (
-    SELECT run, step, count(*) OVER (PARTITION BY run) AS step_count FROM _step_times WHERE is_steady
-), node_totals AS (
+WITH node_totals AS (
     SELECT run, node_id, side, activity, sum(self_picos) AS picos, sum(self_picos / step_count) AS step_picos
     FROM _op_intervals
-    LEFT JOIN steady USING (run, step)
+    LEFT JOIN _steady_steps USING (run, step)
     -- The wait for a dataset has the time of the ops that it runs on other threads, and prefetching costs no step anything.
     WHERE occurrences > 0 AND activity <> 'background'
     GROUP BY ALL

@@ -1,5 +1,6 @@
 -- What each op costs.
 
+-- Summarized: op_stats
 CREATE VIEW op_stats AS
 WITH totals AS (
     SELECT run, node_id, side, sum(occurrences) AS occurrences, sum(picos) AS picos, sum(self_picos) AS self_picos
@@ -7,7 +8,7 @@ WITH totals AS (
     GROUP BY run, node_id, side
 )
 SELECT
-    run, run_id, side, coalesce(true_op, 'Unknown') AS op, coalesce(op_name, name) AS name,
+    run, run_id, side, _op_label(true_op) AS op, coalesce(op_name, name) AS name,
     sum(occurrences)::BIGINT AS occurrences,
     sum(picos) / 1e6 AS total_micros,
     sum(self_picos) / 1e6 AS self_micros

@@ -1,5 +1,6 @@
 -- The usual step time, and the worst.
 
+-- Summarized: step_percentiles
 CREATE VIEW step_percentiles AS
 WITH main_steps AS (
     SELECT run, marker, is_warm_up, if(is_steady, period_micros, NULL) AS micros FROM _step_times WHERE is_main_kind

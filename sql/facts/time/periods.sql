@@ -68,6 +68,7 @@ FROM spans_with_previous;
 -- The warm-up is the first step if it is a tenth above the median, and up to four more while they are a half above
 -- it. Cutting a longer slow stretch at a different point in each of two like runs would make the gate raise false alarms.
 -- Each kind of marker, such as `train` and `test`, has its own. Statistics use the kind that has the most time.
+-- Summarized: _step_times
 CREATE VIEW _step_times AS
 WITH periods AS (
     SELECT
@@ -84,3 +85,7 @@ SELECT
     rank() OVER (PARTITION BY run ORDER BY kind_micros DESC NULLS LAST, marker) = 1 AS is_main_kind,
     is_main_kind AND NOT is_warm_up AND NOT is_unfinished AS is_steady
 FROM periods;
+
+-- The steps that count in statistics, each with the number of them in its run.
+CREATE VIEW _steady_steps AS
+SELECT run, step, count(*) OVER (PARTITION BY run) AS step_count FROM _step_times WHERE is_steady;

@@ -1,12 +1,9 @@
 -- What a run's usual step spends its time on. `trend` compares these figures to name the cause of a change.
 
+-- Summarized: step_costs
 CREATE VIEW step_costs AS
-WITH steady_steps AS (
-    SELECT run, step, count(*) OVER (PARTITION BY run) AS step_count FROM _step_times WHERE is_steady
-),
-costs AS (
-    -- A name without a scope is a better label than none, and TensorFlow names a node after its op by default.
-    SELECT run, step, 'op' AS level, coalesce(true_op, if('/' IN name, 'Unknown', name)) AS name, sum(self_picos) AS picos
+WITH costs AS (
+    SELECT run, step, 'op' AS level, _op_label(true_op) AS name, sum(self_picos) AS picos
     FROM _op_intervals
     JOIN nodes USING (run, node_id)
     WHERE activity <> 'background'
@@ -17,7 +14,7 @@ costs AS (
 medians AS (
     SELECT run, level, name, _median_per_step(list(picos / 1e6), any_value(step_count)) AS micros_per_step
     FROM costs
-    JOIN steady_steps USING (run, step)
+    JOIN _steady_steps USING (run, step)
     GROUP BY run, level, name
 )
 SELECT run, run_id, level, name, micros_per_step FROM runs JOIN medians USING (run) WHERE micros_per_step > 0;

@@ -24,6 +24,7 @@ FROM (
     GROUP BY run, step
 );
 
+-- Summarized: device_times
 CREATE VIEW device_times AS
 WITH intervals AS (
     SELECT run, step, device, side, list_sort(list(start_picos)) AS starts, list_sort(list(end_picos)) AS ends

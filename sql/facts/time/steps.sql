@@ -38,6 +38,7 @@ LEFT JOIN _run_peaks USING (run)
 LEFT JOIN _step_peak_bytes USING (run, step)
 LEFT JOIN _step_float_ops f ON f.run = l.run AND f.step IS NOT DISTINCT FROM l.step;
 
+-- Summarized: steps
 CREATE VIEW steps AS
 SELECT * EXCLUDE (matmul_float_ops, why_no_float_ops, marker, period_micros, bound_by, is_steady, peak_flops_per_second),
     map_from_entries([reason FOR reason IN [
