@@ -109,15 +109,30 @@ def test_a_folder_needs_no_permission_outside_it(bucket):
     assert names(find("s3://b/logs")) == RUNS
 
 
-def test_keys_with_two_slashes_are_read(bucket):
+@pytest.mark.parametrize("odd", ["//", "/./", "/.//"])
+def test_keys_with_an_empty_or_dotted_part_are_read(bucket, odd):
     pytest.importorskip("s3fs")
-    bucket.put("logs/c//plugins/profile//p", sample("profile"))
+    bucket.put(key := f"logs/c{odd}plugins/profile{odd}p", sample("profile"))
     bucket.put("logs/c/q", sample("profile"))
     found = find("s3://b/logs")
     assert (names(found), found.failed) == (sorted([*RUNS, "logs/c/plugins/profile/p", "logs/c/q"]), [])
-    for source in (found.plans[2].sources[0], find("s3://b/logs/c//plugins/profile//p").plans[0].sources[0]):
-        assert source.location == "s3://b/logs/c//plugins/profile//p"
+    for source in (found.plans[2].sources[0], find(f"s3://b/{key}").plans[0].sources[0]):
+        assert source.location == f"s3://b/{key}"
         assert b"".join(source.chunks()) == sample("profile")
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+@pytest.mark.parametrize("path", ["zipped", "zipped/p"])
+def test_an_object_with_a_content_encoding_is_read(bucket, scheme, path):
+    bucket.put("zipped/p", gzip.compress(sample("profile")))
+    bucket.gzipped, bucket.unpacks = {"zipped/p"}, scheme == "gs"
+    (plan,) = find(f"{scheme}://b/{path}").plans
+    assert b"".join(plan.sources[0].chunks()) == sample("profile")
+
+
+def test_a_wildcard_or_a_hash_in_a_key_is_part_of_its_name(bucket):
+    bucket.put("odd/a?b#c@d", sample("profile"))
+    assert names(find("s3://b/odd")) == names(find("s3://b/odd/a?b#c@d")) == ["odd/a?b#c@d"]
 
 
 def test_a_rerun_downloads_only_what_changed_and_minds_no_archived_input(bucket, tmp_path):

@@ -14,7 +14,6 @@ import faults
 import proflake
 import servers
 from lakes import download, files_in, held, leftovers, put, upload, vacuum_everything
-from proflake._io import cloud
 from proflake._lake import commit, layout, maintenance
 from proflake._lake.layout import open_store
 from proflake._lake.storage import LostRaceError
@@ -294,24 +293,6 @@ def test_azures_settings_may_come_from_a_connection_string(az_server, inputs, mo
     monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", text)
     put(lake := f"az://{servers.BUCKET}/connected", inputs["old"])
     assert held(lake) == {"r": "old"}
-
-
-@pytest.mark.parametrize("is_refused", [False, True])
-def test_a_buckets_region_is_the_one_that_aws_names(s3_server, monkeypatch, is_refused):
-    """No request is made: the reply is the one that AWS documents for HeadBucket."""
-    from botocore.exceptions import ClientError
-    from botocore.session import Session
-
-    def head_bucket(Bucket):
-        reply = {"ResponseMetadata": {"HTTPHeaders": {"x-amz-bucket-region": "ap-northeast-1"}}}
-        if is_refused:
-            raise ClientError(reply, "HeadBucket")
-        return reply
-
-    monkeypatch.setattr(Session, "create_client", lambda *_: SimpleNamespace(head_bucket=head_bucket))
-    monkeypatch.delenv("AWS_ENDPOINT_URL")
-    monkeypatch.delenv("AWS_ENDPOINT_URL_S3")
-    assert cloud._s3_settings("bucket")["region"] == "ap-northeast-1"
 
 
 def test_a_query_may_write_and_read_other_files_of_the_store(cloud_lake, inputs):

@@ -1,5 +1,6 @@
 """A read-only bucket on loopback that can be told to fail. It speaks the XML API that S3 and GCS share."""
 
+import gzip
 import hashlib
 import json
 import re
@@ -18,7 +19,10 @@ class Bucket:
         self.objects, self.times = {}, {}
         self.faults = {}
         """From a pattern of requests, such as `GET logs/a.pb` or `LIST logs/`, to a status and an error code."""
-        self.requests = []
+        self.requests, self.headers, self.queries = [], [], []
+        self.gzipped = set()
+        """The keys with `Content-Encoding: gzip`. Google unpacks such an object unless the request accepts gzip."""
+        self.unpacks = False
 
     def put(self, key, data, age=0):
         self.objects[key], self.times[key] = data, time.time() - age
@@ -44,13 +48,15 @@ class Bucket:
         return f"<ListBucketResult><IsTruncated>false</IsTruncated>{''.join(parts)}</ListBucketResult>".encode()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         bucket = self.server.bucket
         path, _, query = self.path.partition("?")
         key, query = unquote(path)[1:].partition("/")[2], dict(parse_qsl(query))
         request = f"LIST {query.get('prefix', '')}" if "list-type" in query else f"{self.command} {key}"
         bucket.requests.append(request)
+        bucket.headers.append(self.headers)
+        bucket.queries.append(query)
         if fault := next((fault for pattern, fault in bucket.faults.items() if re.fullmatch(pattern, request)), None):
             return self._refuse(*fault)
         if "list-type" in query:
@@ -61,6 +67,10 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(412, "PreconditionFailed")
         data = bucket.objects[key]
         headers = {"ETag": bucket.etag(key), "Last-Modified": formatdate(bucket.times[key], usegmt=True)}
+        if key in bucket.gzipped:
+            if bucket.unpacks and "gzip" not in self.headers.get("Accept-Encoding", ""):
+                return self._reply(200, gzip.decompress(data), {"Last-Modified": headers["Last-Modified"]})
+            headers["Content-Encoding"] = "gzip"
         if not (wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))):
             return self._reply(200, data, headers)
         first, last = int(wanted[1]), min(int(wanted[2]), len(data) - 1)
@@ -71,14 +81,15 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def _refuse(self, status, code):
-        self._reply(status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode())
+        message = "The specified bucket does not exist" if code == "NoSuchBucket" else code
+        self._reply(status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode())
 
     def _reply(self, status, body, headers=()):
         self.send_response(status)
         for name, value in {**dict(headers), "Content-Length": len(body)}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body if self.command == "GET" else b"")
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def log_message(self, *_):
         pass
@@ -89,9 +100,9 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving():
+def serving(handler=Handler):
     """Gives the server, whose `bucket` the caller sets, and the environment that leads clients to it alone."""
-    with _Server(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         endpoint = f"http://127.0.0.1:{server.server_port}"
         account = dict.fromkeys(("client_email", "private_key", "private_key_id"), "")

@@ -1,15 +1,17 @@
 """Lists and reads files behind URLs: through obstore on S3, GCS and Azure, and through fsspec anywhere else.
 
-obstore refuses keys with `//` in them, which TensorFlow writes when `logdir` ends in a slash. fsspec reads those too.
+obstore cannot represent a key with `//` or `/./` in it, which TensorFlow writes when `logdir` ends in a slash or starts
+with `./`. fsspec's driver reads those keys, and no others.
 """
 
 import io
 import os
 import re
-from importlib.util import find_spec
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from proflake._io import cloud
+
+_UNUSUAL_KEY = re.compile(r"//|/\.\.?(/|$)|[\0-\x1f\x7f]")
 
 
 class Entry(NamedTuple):
@@ -32,7 +34,7 @@ def file_at(url: str) -> Entry:
     if not _suits_obstore(url):
         filesystem, inner = _filesystem(url)
         return _fsspec_entry(url, filesystem.info(inner))
-    store, key = cloud.locate(url)
+    store, key = cloud.locate(url, "input")
     with cloud.as_os_errors():
         return _object_entry(url, store.head(key))
 
@@ -45,9 +47,7 @@ def entries(folder: str) -> list[Entry]:
     try:
         with cloud.as_os_errors():
             listing = store.list_with_delimiter(key or None)
-    except OSError as error:
-        if "empty path segment" not in str(error):
-            raise
+    except cloud.UnusualKeyError:
         return _fsspec_entries(folder)
     bucket = folder.removesuffix(key).rstrip("/")
     # Some tools store an empty object for the folder itself.
@@ -73,7 +73,7 @@ class _ObjectReader(io.RawIOBase):
     """Reads ranges of one version of an object. obstore's own reader would mix two if the object were rewritten."""
 
     def __init__(self, file: Entry) -> None:
-        self._store, self._key = cloud.locate(file.path)
+        self._store, self._key = cloud.locate(file.path, "input")
         self._size, self._offset = file.size, 0
         self._pinned: dict[str, str] = {}
 
@@ -103,7 +103,7 @@ class _ObjectReader(io.RawIOBase):
 
 def _suits_obstore(url: str) -> bool:
     scheme, _, rest = url.partition("://")
-    return scheme in cloud.SCHEMES and "//" not in rest and find_spec("obstore") is not None
+    return scheme in cloud.SCHEMES and not _UNUSUAL_KEY.search(rest)
 
 
 def _object_entry(url: str, meta: dict[str, Any]) -> Entry:
@@ -114,12 +114,12 @@ def _object_entry(url: str, meta: dict[str, Any]) -> Entry:
 
 def _fsspec_entries(folder: str) -> list[Entry]:
     filesystem, inner = _filesystem(folder)
-    # A folder with an empty name cannot be listed on an object store, so list everything below its parent.
+    # A folder whose name is empty or dots cannot be listed on an object store, so it joins its children's names.
     is_flat = folder.partition("://")[0] in cloud.SCHEMES
     items = filesystem.find(inner, detail=True).values() if is_flat else filesystem.ls(inner, detail=True)
     found = {}
     for item in items:
-        if child := re.match(r"(/+[^/]+)(/?)", item["name"].removeprefix(inner.rstrip("/"))):
+        if child := re.match(r"((?:/\.{0,2}(?=/))*/[^/]+)(/?)", item["name"].removeprefix(inner.rstrip("/"))):
             path = folder + child[1]
             found[path, bool(child[2])] = Entry(path, True) if child[2] else _fsspec_entry(path, item)
     return list(found.values())
@@ -132,16 +132,15 @@ def _fsspec_entry(url: str, info: dict[str, Any]) -> Entry:
 
 
 def _filesystem(url: str) -> tuple[Any, str]:
+    scheme = url.partition("://")[0]
+    # The driver must reach the store that obstore does.
+    options = {"endpoint_url": cloud.locate(url)[0].config.get("endpoint_url_s3")} if scheme == "s3" else {}
     try:
         from fsspec.core import url_to_fs
 
         # A cached listing would hide what a job has written since this process last looked.
-        filesystem, inner = url_to_fs(url, use_listings_cache=False)
+        filesystem, inner = url_to_fs(url, use_listings_cache=False, **options)
     except ImportError as error:
-        scheme = url.partition("://")[0]
-        if scheme not in cloud.SCHEMES:
-            raise OSError(f"to read {scheme}:// URLs, install fsspec and its driver ({error})") from None
-        if find_spec("obstore") is None:
-            raise OSError(f"to read {scheme}:// URLs, pip install 'proflake[{scheme}]'") from None
-        raise OSError(f"a key here contains `//`, which only fsspec's driver can read ({error})") from None
+        what = "a key with `//` or `/./`" if scheme in cloud.SCHEMES else f"{scheme}:// URLs"
+        raise OSError(f"to read {what}, install fsspec and its driver ({error})") from None
     return filesystem, inner

@@ -15,7 +15,6 @@ from proflake._io.remote import Entry as Entry
 from proflake._io.secrets import without_secrets
 
 ABSENT = "No such file or directory"
-ARCHIVED = "archived: restore it on the object store to read it"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _PACKED = re.compile(r"(\.(gz|gzip|zst|zstd))+$", re.IGNORECASE)
 _FORM = re.compile(r"(\.(pb|pbtxt|pbtext|binpb|txtpb|textproto|prototxt|proto|bin|txt|json))+$", re.IGNORECASE)
@@ -81,12 +80,10 @@ def explained(path: str) -> Iterator[None]:
         if not isinstance(error, OSError) and not is_url(path):
             raise
         cause = without_secrets(getattr(error, "strerror", None) or str(error) or type(error).__name__)
-        if re.search("NoSuchBucket|ContainerNotFound", cause):
-            raise UnreachableError(as_text(path), "the bucket does not exist") from None
         if isinstance(error, FileNotFoundError) or getattr(error, "errno", None) in (errno.ENOTDIR, errno.ELOOP):
             raise InputError(as_text(path), ABSENT) from None
-        if re.search("InvalidObjectState|BlobArchived|object's (storage class|access tier)", cause):
-            raise InputError(as_text(path), ARCHIVED) from None
+        if isinstance(error, cloud.ArchivedObjectError):
+            raise InputError(as_text(path), cause) from None
         raise UnreachableError(as_text(path), cause) from None
 
 

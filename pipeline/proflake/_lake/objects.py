@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,9 +26,7 @@ class ObjectStore:
         self._client, self._prefix = cloud.locate(f"{url}/")
 
     def list(self, folder: str) -> dict[str, Entry]:
-        listing = _for_each(lambda path: obstore.list_with_delimiter(self._client, self._prefix + path), [folder])[
-            folder
-        ]
+        (listing,) = _for_each(partial(obstore.list_with_delimiter, self._client), [self._prefix + folder]).values()
         return {posixpath.basename(path): Entry("", float("inf"), 0) for path in listing["common_prefixes"]} | {
             posixpath.basename(item["path"]): Entry(_version(item), item["last_modified"].timestamp(), item["size"])
             for item in listing["objects"]
@@ -46,7 +45,12 @@ class ObjectStore:
         return {path: blob for path, blob in _for_each(get, paths).items() if blob}
 
     def publish(self, files: Mapping[str, str]) -> None:
-        _for_each(lambda path: obstore.put(self._client, self._prefix + path, Path(files[path])), files)
+        client, _ = cloud.locate(self.url, "upload")
+
+        def put(path: str) -> None:
+            obstore.put(client, self._prefix + path, Path(files[path]), max_concurrency=cloud.PARTS_AT_ONCE)
+
+        _for_each(put, files)
 
     def swap(self, path: str, staged: str | None, expected: Blob | None) -> None:
         def put(path: str) -> None:

@@ -57,4 +57,4 @@ class RemoteFiles(AbstractFileSystem):  # type: ignore[misc]
     def open(self, path: str, mode: str = "rb", **_: Any) -> Any:
         if mode == "rb":
             return AbstractBufferedFile(self, path, mode)
-        return obstore.open_writer(*cloud.locate(path))
+        return obstore.open_writer(*cloud.locate(path, "upload"), max_concurrency=cloud.PARTS_AT_ONCE)
