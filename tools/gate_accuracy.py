@@ -13,31 +13,35 @@ import argparse
 import random
 from collections import Counter
 
+import duckdb
+
 import proflake
+import stand_ins
 from proflake._analyses.diff import judged
 
-_KEEP_PROFILE = """
-CREATE TABLE op_times AS
-SELECT step, op, sum(micros) AS micros FROM _node_costs JOIN _costed_nodes USING (run, node_id) GROUP BY ALL;
-CREATE TABLE periods AS SELECT step, period_micros FROM steps;
-CREATE TABLE split (run VARCHAR, step BIGINT, slowed_op VARCHAR, factor DOUBLE);
+_OP_TIMES = """
+SELECT step, _op_label(true_op) AS op, sum(micros) AS micros
+FROM _node_costs JOIN nodes USING (run, node_id) GROUP BY ALL
 """
-_STAND_IN = """
-CREATE TEMP VIEW runs AS SELECT unnest(['first', 'second']) AS run;
-CREATE TEMP VIEW _step_periods AS
-SELECT run, step, period_micros, NULL AS marker, false AS is_unfinished FROM split JOIN periods USING (step);
-CREATE TEMP VIEW _step_part_rows AS
-SELECT run, step, 'host' AS device, 'compute' AS part, 0 AS position, period_micros * 1e6 AS picos FROM _step_periods;
-CREATE TEMP VIEW _listed_steps AS SELECT run, step FROM split;
-CREATE TEMP VIEW _step_peak_bytes AS SELECT run, step, 0 AS peak_bytes FROM split;
-CREATE TEMP VIEW _costed_nodes AS
-SELECT DISTINCT run, op AS node_id, op AS name, op, 0 AS parameters FROM split JOIN op_times USING (step);
-CREATE TEMP VIEW _node_costs AS
-SELECT
-    run, step, op AS node_id, micros * if(op = slowed_op, factor, 1) AS micros,
-    0 AS bytes, 0 AS float_ops, 0 AS uncounted, 0 AS trust
-FROM split JOIN op_times USING (step);
-"""
+_STAND_INS = {
+    "runs": "SELECT unnest(['first', 'second']) AS run, 'profile' AS kind",
+    "nodes": "SELECT DISTINCT run, node_id, op AS name, op AS true_op FROM split JOIN op_times USING (step)",
+    "_step_periods": """
+        SELECT
+            run, step, period_micros, period_micros AS wall_micros, 0 AS start_picos, 0 AS end_picos,
+            NULL::VARCHAR AS marker, false AS is_unfinished
+        FROM split JOIN periods USING (step)""",
+    "_step_part_rows": """
+        SELECT run, step, 'compute' AS part, period_micros * 1e6 AS picos FROM split JOIN periods USING (step)""",
+    "_listed_steps": "SELECT run, step FROM split",
+    "_step_peak_bytes": "SELECT run, step, 0 AS peak_bytes FROM split",
+    "_weights": "SELECT '' AS run, 0 AS node_id, 0 AS signature_id, 0 AS elements, false AS is_parameter",
+    "_node_costs": """
+        SELECT
+            run, step, node_id, micros * if(op = slowed_op, factor, 1) AS micros,
+            0 AS bytes, 0 AS float_ops, 0 AS uncounted, 0 AS trust
+        FROM split JOIN op_times USING (step)""",
+}
 _DEAL = """
 INSERT INTO split
 SELECT 'first', unnest($first), NULL, NULL UNION ALL SELECT 'second', unnest($second), $op, $factor
@@ -47,25 +51,27 @@ SELECT 'first', unnest($first), NULL, NULL UNION ALL SELECT 'second', unnest($se
 def measure(profile, op=None, factor=1.3, fail_above=5.0, splits=100, seed=0):
     """The op type that was slowed (by default the costliest), and counts of the outcomes."""
     outcomes, shuffler = Counter(), random.Random(seed)
+    connection = duckdb.connect()
     with proflake.open(profile) as lake:
-        ask = lake._session.rows
-        for statement in _KEEP_PROFILE.strip().split(";\n"):
-            ask(statement)
-        steps = [step for (step,) in lake.sql("SELECT step FROM periods ORDER BY step").fetchall()]
-        op = op or lake.sql("SELECT op FROM op_times GROUP BY op ORDER BY median(micros) DESC").fetchall()[0][0]
-        for statement in _STAND_IN.strip().split(";\n"):
-            ask(statement)
+        connection.register("recorded_ops", lake.sql(_OP_TIMES).to_arrow_table())
+        connection.register("periods", lake.sql("SELECT step, period_micros FROM steps").to_arrow_table())
+    connection.execute("""
+        CREATE TABLE op_times AS SELECT *, dense_rank() OVER (ORDER BY op) AS node_id FROM recorded_ops;
+        CREATE TABLE split (run VARCHAR, step BIGINT, slowed_op VARCHAR, factor DOUBLE)""")
+    stand_ins.create(connection, ["diff"], _STAND_INS)
+    steps = [step for (step,) in connection.sql("SELECT step FROM periods ORDER BY step").fetchall()]
+    op = op or connection.sql("SELECT op FROM op_times GROUP BY op ORDER BY median(micros) DESC").fetchall()[0][0]
 
-        def gate(factor):
-            half = len(steps) // 2
-            lake.sql("TRUNCATE split")
-            lake.sql(_DEAL, {"first": steps[:half], "second": steps[half:], "op": op, "factor": factor})
-            return judged(ask("FROM diff('first', 'second', fail_above := ?)", [fail_above]), fail_above)
+    def gate(factor):
+        half = len(steps) // 2
+        connection.execute("TRUNCATE split")
+        connection.execute(_DEAL, {"first": steps[:half], "second": steps[half:], "op": op, "factor": factor})
+        return judged(stand_ins.rows(connection, "FROM diff('first', 'second', ?)", [fail_above]), fail_above)
 
-        for _ in range(splits):
-            shuffler.shuffle(steps)
-            outcomes[gate(1).verdict] += 1
-            outcomes["named"] += any(row["verdict"] == "regression" for row in gate(factor).rows if row["name"] == op)
+    for _ in range(splits):
+        shuffler.shuffle(steps)
+        outcomes[gate(1).verdict] += 1
+        outcomes["named"] += any(row["verdict"] == "regression" for row in gate(factor).rows if row["name"] == op)
     return op, outcomes
 
 

@@ -11,15 +11,15 @@ for users.
 
 import argparse
 from collections import Counter, defaultdict
-from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
-import proflake
+import stand_ins
+from proflake._analyses.trend import judged
 
 OPS = ["MatMul", "Conv2D", "Relu", "Softmax", "BiasAdd", "Cast"]
-_ANY_CAPTURE = Path(__file__).parent.parent / "data/xspace/tf2-five-steps.xplane.pb"
 
 # Each takes its columns from the real table, and its rows from `draws`. The ops of a run follow one another.
 _STAND_INS = {
@@ -33,7 +33,7 @@ _STAND_INS = {
         GROUP BY GROUPING SETS ((run, step, node_id), (run, step))""",
     "runs": """
         SELECT run, run AS run_id, 'xspace' AS kind, list(DISTINCT step ORDER BY step) AS steps,
-            MAP {'series': series, 'night': night::VARCHAR} AS tags
+            MAP {'series': series, 'night': night::VARCHAR} AS tags, any_value(revision) AS revision
         FROM draws
         GROUP BY run, series, night""",
 }
@@ -54,22 +54,27 @@ def draw_series(rng, nights, steps, step_noise, night_noise, slowdown):
     return millis, change
 
 
-def as_rows(name, millis):
+def as_rows(name, millis, revisions):
     picos = (millis * 1e9).astype(np.int64).reshape(len(millis), -1)
     night, step, node_id = (axis.ravel() for axis in np.indices(millis.shape))
     columns = {"night": night, "step": step, "node_id": node_id, "op": np.array(OPS)[node_id], "picos": picos.ravel()}
+    columns["revision"] = np.broadcast_to(revisions, len(millis))[night]
     names = {"series": np.full(len(night), name), "run": np.char.add(f"{name}/", night.astype(str))}
     return pa.table(columns | names | {"start_picos": (picos.cumsum(axis=1) - picos).ravel()})
 
 
-def trend_of(millis_by_series, **options):
-    """Return what `Lake.trend` finds in some series, each an array of milliseconds by night, step and op."""
-    with proflake.open(_ANY_CAPTURE) as lake:
-        draws = pa.concat_tables(as_rows(*item) for item in millis_by_series.items())
-        lake._session.database.connection.register("draws", draws)
-        for table, rows in _STAND_INS.items():
-            lake._session.rows(f"CREATE TEMP TABLE {table} AS FROM {table} WHERE false UNION ALL BY NAME ({rows})")
-        return lake.trend("series", "night", **options)
+def trend_of(millis_by_series, fail_above=None, revisions=None):
+    """Return what `Lake.trend` finds in some series, each an array of milliseconds by night, step and op.
+
+    `revisions` may give a series the revision of each night's importer.
+    """
+    connection = duckdb.connect(config={"asof_loop_join_threshold": 0})
+    draws = [as_rows(name, millis, (revisions or {}).get(name, 2)) for name, millis in millis_by_series.items()]
+    connection.register("draws", pa.concat_tables(draws))
+    stand_ins.create(connection, ["trend", "_trend_coverage"], _STAND_INS, kind="TABLE")
+    (coverage,) = stand_ins.rows(connection, "FROM _trend_coverage(?, ?)", ["series", "night"])
+    changes = stand_ins.rows(connection, "FROM trend(?, ?, ?)", ["series", "night", fail_above])
+    return judged(changes, coverage, ["series"], "night", fail_above)
 
 
 def measure(series=100, nights=30, steps=10, step_noise=3.0, night_noise=1.0, slowdown=10.0, seed=0):

@@ -83,10 +83,9 @@ def lake(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def opened(lake):
-    """The lake, with the diff's inputs worked out once for all runs: planning them is most of a small diff's time."""
+    """The lake with its facts stored, since planning them is most of a small diff's time."""
+    proflake.summarize(lake)
     with proflake.open(lake) as result:
-        for view in ("_compared_steps", "_node_costs"):
-            result.sql(f"CREATE TEMP TABLE {view} AS FROM {view}")
         yield result
 
 

@@ -11,7 +11,7 @@ import proflake
 from proflake._cli import flags
 from proflake._errors import UsageError
 
-_STATUS = {None: 0, "ok": 0, "too few steps": 1, "too few runs": 1, "regression": 3}
+_STATUS = {None: 0, "ok": 0, "too few steps": 1, "too few runs": 1, "stale runs": 1, "regression": 3}
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -29,7 +29,7 @@ def add_commands(commands: flags.Commands) -> None:
         metavar="PERCENT",
         type=percentage,
         help="exit 3 if the step or a large op type is slower by more than this and than noise explains; "
-        "exit 1 if there are too few steps to tell",
+        "exit 1 if too few steps, or an upgrade between the sides, leave that open",
     )
     flags.add_format(parser, "text", "json")
     flags.add_size_flags(parser.add_argument_group("when comparing two models' files"))
@@ -56,7 +56,8 @@ def add_commands(commands: flags.Commands) -> None:
         "--fail-above",
         metavar="PERCENT",
         type=percentage,
-        help="exit 3 if a series became slower by more than this and still is; exit 1 if all series are too short",
+        help="exit 3 if a series became slower by more than this and still is; "
+        "exit 1 if all series are too short, or one is since an upgrade",
     )
     flags.add_format(parser, "text", "json")
 
@@ -108,8 +109,8 @@ def _compared(args: argparse.Namespace) -> proflake.Diff:
 
 
 def _trend(args: argparse.Namespace) -> int:
-    from proflake._analyses.trend import table
     from proflake._render.rows import json_text, write_rows
+    from proflake._render.trend_text import table
 
     options = {name: getattr(args, name) for name in ("runs", "where", "fail_above", "min_percent")}
     with closing(flags.open_session(args)) as session, flags.hinting(session):

@@ -1,11 +1,11 @@
-"""A diff as tables for a terminal."""
+"""A diff as tables for a terminal, and its verdict in words."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from proflake._engine.session import Row
-from proflake._render import units
+from proflake._render import stale_runs, units
 
+Row = dict[str, Any]
 _SHOWN = 10
 _LEVELS = {"op": "op type", "scope": "scope"}
 _Unit = Callable[[float], str]
@@ -63,7 +63,7 @@ def _percent(row: Row) -> str:
 
 def _delta(row: Row, figure: str) -> str:
     base, new = row[f"base_{figure}"], row[f"new_{figure}"]
-    if base is None or new is None or base == new:
+    if row["status"] is None or base is None or new is None or base == new:
         return ""
     return ("+" if new > base else "") + _FIGURES[figure][1](new - base)
 
@@ -72,3 +72,65 @@ def _without_empty_columns(section: Section) -> Section:
     kept = [index for index, cells in enumerate(zip(*section.rows, strict=True)) if set(cells) - {"", "unknown"}]
     header, *rows = ([cells[index] for index in kept] for cells in [section.header, *section.rows])
     return Section(header, rows, section.footnote)
+
+
+def reasons(rows: list[Row], verdict: str | None, fail_above: float | None) -> tuple[str, ...]:
+    """Give the gate's verdict in sentences, and then say which runs need `refresh`."""
+    step = rows[0]
+    if fail_above is None:
+        sentences = []
+    elif verdict == "regression":
+        sentences = _causes(step, [row for row in rows if row["verdict"] == verdict])
+    elif verdict == "stale runs":
+        sentences = ["cannot tell: the two sides were read by different revisions of the importer"]
+    elif verdict == "too few steps":
+        sentences = [_too_few(step), *_doubts(rows, verdict, fail_above, "unconfirmed")]
+    else:
+        passed = f"no regression above {fail_above:g}% in {step['new_steps']} steps against {step['base_steps']}"
+        sentences = [passed, *_doubts(rows, "noise", fail_above, "within the noise")]
+    if step["stale_runs"]:
+        sentences.append(stale_runs.advice(step["stale_runs"]))
+    return tuple(sentences)
+
+
+def _causes(step: Row, regressions: list[Row]) -> list[str]:
+    causes = [f"regression: {_slowdown(row)}" for row in regressions]
+    if regressions[0] is step:
+        causes += _grown_parts(step)
+        if len(causes) == 1:
+            causes.append("no large op type is clearly slower: the time went to small ops")
+    return causes
+
+
+def _slowdown(row: Row) -> str:
+    subject = "the step" if row["level"] == "step" else row["name"]
+    if row["change_percent"] is None:
+        change = f"is new and takes {units.duration(row['new_micros'])} per step"
+    else:
+        times = f"{units.duration(row['base_micros'])} -> {units.duration(row['new_micros'])}"
+        change = f"is {row['change_percent']:.1f}% slower, {times}"
+    return f"{subject} {change} (p = {row['p_value']:.2g})"
+
+
+def _grown_parts(step: Row) -> list[str]:
+    """Name the parts, other than computing, that account for a quarter or more of the step's slowdown."""
+    slowdown = step["new_micros"] - step["base_micros"]
+    return [
+        f"{part['part']} time grew from {' to '.join(_sides(part, 'micros', units.duration))} per step"
+        for part in step["breakdown"] or ()
+        if part["part"] != "compute" and part["new_micros"] - part["base_micros"] >= slowdown / 4
+    ]
+
+
+def _doubts(rows: list[Row], verdict: str, fail_above: float, label: str) -> list[str]:
+    slower = [row for row in rows if row["verdict"] == verdict and (row["change_percent"] or 0) > fail_above]
+    return [f"{label}: {_slowdown(row)}" for row in slower]
+
+
+def _too_few(step: Row) -> str:
+    if untimed := [side for side in ("base", "new") if not step[f"{side}_steps"]]:
+        return f"too few steps to tell: there are no timings in {' or in '.join(untimed)}"
+    return (
+        f"too few steps to tell: base has {step['base_steps']} and new has {step['new_steps']} timed steps, "
+        "warm-up aside. Record 10 or more of each, or pool several runs with a glob"
+    )

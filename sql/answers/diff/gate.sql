@@ -11,13 +11,14 @@ CREATE MACRO _ample_steps() AS 10;
 CREATE MACRO _chance_above(low, low_steps, high, high_steps) AS
 _rank_p(_pairs_above(_padded(low, low_steps), _padded(high, high_steps)), low_steps, high_steps);
 
--- One row for the step, each op type and each scope, with the base's figures in `b` and the new side's in `n`.
+-- One row per `level` and `name`, with the base's figures in `b` and the new side's in `n`.
 CREATE MACRO _diff_pairs(base, new) AS TABLE
 SELECT level, name, any_value(s) FILTER (side = 'base') AS b, any_value(s) FILTER (side = 'new') AS n
 FROM _diff_samples(base, new) s
 GROUP BY level, name;
 
 -- Adds a `p_value` and a `verdict` for the step, and for each op type that takes at least `_real_share()` of it.
+-- The windows here have no FILTER, with which DuckDB 2.0 takes time by the square of the rows.
 CREATE MACRO _diff_judged(base, new, fail_above) AS TABLE
 WITH pairs AS (
     SELECT
@@ -30,7 +31,7 @@ WITH pairs AS (
 ),
 pairs_with_tests AS (
     SELECT
-        *, 2 * count(*) FILTER (is_judged) OVER () AS tests,
+        *, 2 * sum(is_judged::INT) OVER () AS tests,
         CASE WHEN is_judged AND steps > 0 THEN _chance_above(b.times, b.steps, n.times, n.steps) END AS p_time,
         CASE WHEN is_judged AND steps > 0 AND level = 'op'
              THEN _chance_above(b.shares, b.steps, n.shares, n.steps)
@@ -44,12 +45,12 @@ pairs_with_p_values AS (
     SELECT
         *,
         -- A busy machine slows all ops at once. That hides one op's slowdown in its time, but not in its share.
-        CASE WHEN p_time IS NOT NULL
+        CASE WHEN p_time IS NOT NULL AND n.can_compare
              THEN least(1, tests * least(p_time, CASE WHEN p_time <= _significance() THEN p_share END))
         END AS p_value,
         steps >= _fewest_steps() AND tests * _smallest_p(b.steps, n.steps) <= _significance() AS can_tell,
         -- A new op type is often an old one fused or renamed, so it is set against what the others have saved.
-        sum(n.micros) FILTER (level = 'op' AND b.micros = 0) OVER () AS added_op_micros,
+        sum(if(level = 'op' AND b.micros = 0, n.micros, NULL)) OVER () AS added_op_micros,
         coalesce(sum(saved_micros) OVER (), 0) AS all_saved_micros,
         CASE WHEN level = 'op' AND b.micros = 0
              THEN added_op_micros > all_saved_micros * (1 + fail_above / 100)
@@ -61,9 +62,10 @@ pairs_with_p_values AS (
 SELECT
     level, name, b, n, share, p_value,
     CASE WHEN fail_above IS NULL OR NOT is_judged THEN NULL
+         WHEN can_tell AND is_over AND p_value <= _significance() THEN 'regression'
+         WHEN NOT n.can_pass THEN 'stale runs'
          WHEN NOT can_tell THEN 'too few steps'
          WHEN is_over IS NOT true THEN 'ok'
-         WHEN p_value <= _significance() THEN 'regression'
          WHEN steps < _ample_steps() THEN 'too few steps'
          ELSE 'noise'
     END AS verdict

@@ -20,31 +20,39 @@ CREATE MACRO _change_strength(earlier, later, noise, min_change) AS
 abs(list_median(later) - list_median(earlier))
     / greatest(min_change, 4.5 * noise * 1.25 * sqrt(1 / len(earlier) + 1 / len(later)));
 
--- One row per series that has changes, with its `levels` and the `places` of the first points that show each change.
+-- The points of each revision of a series are searched apart, as a `stretch`, in which `place` counts from 1.
+CREATE MACRO _stretch_points(by_tags, over_name) AS TABLE
+SELECT
+    * EXCLUDE (place), place AS place_in_series,
+    dense_rank() OVER (ORDER BY series, revision) AS stretch,
+    row_number() OVER (PARTITION BY series, revision ORDER BY place) AS place
+FROM _trend_points(by_tags, over_name);
+
+-- One row per stretch that has changes, with its `levels` and the `places` of the first points that show each change.
 CREATE MACRO _lasting_changes(by_tags, over_name, min_change) AS TABLE
 WITH RECURSIVE points AS (
-    SELECT *, abs(level - lag(level) OVER (PARTITION BY series ORDER BY place)) AS gap
-    FROM _trend_points(by_tags, over_name)
+    SELECT *, abs(level - lag(level) OVER (PARTITION BY stretch ORDER BY place)) AS gap
+    FROM _stretch_points(by_tags, over_name)
 ),
 -- The noise of a point comes from the gaps between neighbours, without the large gaps that spikes and changes make.
 -- It is raised in a short series, where it may be small by luck.
-series_noise AS (
+stretch_noise AS (
     SELECT
-        series, list(level ORDER BY place) AS levels,
+        stretch, list(level ORDER BY place) AS levels,
         greatest(sqrt(avg(gap * gap) FILTER (gap <= 4 * median_gap) / 2) * (1 + 2 / count(*)), median(step_noise)) AS noise
-    FROM (SELECT *, median(gap) OVER (PARTITION BY series) AS median_gap FROM points)
-    GROUP BY series
+    FROM (SELECT *, median(gap) OVER (PARTITION BY stretch) AS median_gap FROM points)
+    GROUP BY stretch
 ),
 -- Each place, twice: as a slow-down and as a speed-up. Each side lists its five nearest points, nearest first.
 sides AS (
-    SELECT series, place, unnest([later, earlier]) AS slow_points, unnest([earlier, later]) AS fast_points
+    SELECT stretch, place, unnest([later, earlier]) AS slow_points, unnest([earlier, later]) AS fast_points
     FROM (
         SELECT
-            series, place,
+            stretch, place,
             list_reverse(list(level) OVER (by_place ROWS BETWEEN 5 PRECEDING AND 1 PRECEDING)) AS earlier,
             list(level) OVER (by_place ROWS BETWEEN CURRENT ROW AND 4 FOLLOWING) AS later
         FROM points
-        WINDOW by_place AS (PARTITION BY series ORDER BY place)
+        WINDOW by_place AS (PARTITION BY stretch ORDER BY place)
     )
     WHERE len(earlier) >= 2 AND len(later) >= 2
 ),
@@ -59,22 +67,22 @@ side_levels AS (
 ),
 -- The places where the series crosses from one level to the other, and stays there for three points or to its end.
 crossings AS (
-    SELECT series, list(place ORDER BY place) AS places
+    SELECT stretch, list(place ORDER BY place) AS places
     FROM side_levels
-    JOIN (SELECT series, noise FROM series_noise) USING (series)
+    JOIN (SELECT stretch, noise FROM stretch_noise) USING (stretch)
     WHERE slow_level - fast_level > greatest(min_change / 2, 2 * noise)
         AND len([1 FOR point IN slow_points IF point > middle]) >= least(3, len(slow_points))
         AND len([1 FOR point IN fast_points IF point < middle]) >= least(3, len(fast_points))
         AND list_min(_slowness_so_far(slow_points, slow_level, fast_level)) > 0
         AND list_max(_slowness_so_far(fast_points, slow_level, fast_level)) < 0
-    GROUP BY series
+    GROUP BY stretch
 ),
 -- Each round removes the weakest crossing, which gives its neighbours more points to compare, until all are strong.
 rounds AS (
-    SELECT series, levels, noise, places, false AS is_final FROM crossings JOIN series_noise USING (series)
+    SELECT stretch, levels, noise, places, false AS is_final FROM crossings JOIN stretch_noise USING (stretch)
     UNION ALL
     SELECT
-        series, levels, noise,
+        stretch, levels, noise,
         list_filter(places, lambda place, nth: weakest >= 1 OR nth <> list_position(strengths, weakest)),
         weakest >= 1
     FROM (
@@ -93,4 +101,4 @@ rounds AS (
         )
     )
 )
-SELECT series, levels, places FROM rounds WHERE is_final;
+SELECT stretch, levels, places FROM rounds WHERE is_final;

@@ -1,11 +1,11 @@
 -- The series that `report` and `summary` show of a lake when they are told none.
 
 -- One row, with the arguments for `trend`. A tag counts if at least half of the timed runs have it. One that is named
--- like a date or a build puts the runs in order; else their capture times do, or their names. Any other whose values
--- repeat tells the series apart. `by_tags` is NULL if none does.
+-- like a date or a build puts the runs in order. Else `captured_at` does, or their names if most have no clock of their
+-- own and one time for all. Any other tag whose values repeat tells the series apart. `by_tags` is NULL if none does.
 CREATE MACRO _default_series() AS TABLE
 WITH timed_runs AS (
-    SELECT tags, captured_at FROM runs WHERE 'no timings' NOT IN lacks
+    SELECT tags, if(captured_at_from = 'capture', NULL, captured_at) AS guessed_at FROM runs WHERE 'no timings' NOT IN lacks
 ),
 common_tags AS (
     SELECT
@@ -27,6 +27,9 @@ SELECT
     ) AS by_tags,
     coalesce(
         arg_min(key, order_rank) FILTER (value_count > 1),
-        (SELECT if(2 * count(captured_at) >= count(*), 'captured_at', 'run') FROM timed_runs)
+        (
+            SELECT if(2 * count(guessed_at) > count(*) AND max(guessed_at) < min(guessed_at) + _one_moment(), 'run', 'captured_at')
+            FROM timed_runs
+        )
     ) AS over_name
 FROM common_tags;

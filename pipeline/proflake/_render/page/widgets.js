@@ -127,3 +127,8 @@ function searchBox(key, label) {
 // Says what the search box `key` has found, and offers to clear it.
 const searchStatus = (key, found) =>
   html("p", { class: "filtered", role: "status" }, found, " ", link("Clear", `${key}.clear`, () => change({ [key]: null }, { focusKey: key })));
+
+function staleRunsAdvice(runs) {
+  const names = runs.slice(0, 10).join(", ") + (runs.length > 10 ? ` and ${count(runs.length - 10)} more` : "");
+  return [`An older importer read ${plural(runs.length, "stale run")} (${names}). Run `, code("proflake refresh"), " on the lake."];
+}

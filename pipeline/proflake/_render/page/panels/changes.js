@@ -112,6 +112,9 @@ function changesPanel() {
     return html("div", { class: "verdict warn" }, html("b", {}, "Nothing was compared."), html("p", {}, `The base ${base} matches only this run.`));
   }
   const [step, ...changes] = rowsOf("changes");
+  if (step.status == null) {
+    return html("div", { class: "verdict warn" }, html("b", {}, "This run cannot be compared with the base."), html("p", {}, staleRunsAdvice(step.stale_runs)));
+  }
   const parts = (step.breakdown ?? [])
     .map((row) => ({ ...row, ...PARTS.find(({ key }) => key === row.part), micros: difference(row, "micros") }))
     .sort((a, b) => Math.abs(b.micros) - Math.abs(a.micros));
@@ -121,6 +124,7 @@ function changesPanel() {
     note(`From ${others} to this run.`, areTimed && !isWholeCapture &&
       ` Figures are medians, of ${plural(step.base_steps, "step")} there and ${count(step.new_steps)} here, so parts need not add up.`),
     verdictBox(step, changes.filter((row) => row.level === "op"), parts),
+    step.stale_runs.length > 0 && aside("Only the runs of this run's revision were compared. ", staleRunsAdvice(step.stale_runs)),
     changeTiles(step),
     changeTables(changes, parts),
   ];

@@ -6,16 +6,19 @@ const fleetChanges = rowsOf("fleet_changes");
 const FEWEST_POINTS = 4;
 const SERIES_AT_FIRST = 8;
 const isOverTime = ["captured_at", "ingested_at"].includes(page.over);
-const pointName = (label) => (isOverTime ? label.slice(0, 16) : label);
+// A time is shown to the minute. Runs whose files were copied at one time are labelled with their names.
+const pointName = (label) => (isOverTime ? label.replace(/^(\d{4}-\d\d-\d\d \d\d:\d\d):[\d.]+$/, "$1") : label);
 
 // Series that have become slower come first, then the others that changed, then the longest.
 const allSeries = [...groupedBy(rowsOf("fleet_points"), "series")].map(([name, points]) => {
   const changes = fleetChanges.filter((change) => change.series === name);
-  const netPercent = changes.length ? 100 * (changes.at(-1).after_micros / changes[0].before_micros - 1) : null;
-  return { name, points, changes, netPercent };
+  // The changes are multiplied, because an upgrade may lie between the first level and the last.
+  const netPercent = changes.length ? 100 * (changes.reduce((ratio, change) => ratio * (1 + change.percent / 100), 1) - 1) : null;
+  const revisions = [...groupedBy(points.map((point, index) => ({ ...point, index })), "revision").values()];
+  return { name, points, revisions, changes, netPercent, isSearched: revisions.some((each) => each.length >= FEWEST_POINTS) };
 }).sort((a, b) => (b.netPercent ?? -1000) - (a.netPercent ?? -1000) || b.points.length - a.points.length);
 
-function trendChart({ name, points, changes }) {
+function trendChart({ name, points, revisions, changes }) {
   const times = points.map((point) => point.micros).sort((a, b) => a - b);
   const levels = changes.flatMap((change) => [change.before_micros, change.after_micros]);
   // One bad night must not flatten the rest, so a far outlier is drawn at the top edge.
@@ -39,7 +42,7 @@ function trendChart({ name, points, changes }) {
     };
     return [
       marked.map(changeMarks),
-      svg("polyline", { class: "curve", points: points.map((point, index) => `${x(index)},${y(point.micros)}`).join(" ") }),
+      revisions.map((each) => svg("polyline", { class: "curve", points: each.map((point) => `${x(point.index)},${y(point.micros)}`).join(" ") })),
       points.length <= 120 && points.map((point, index) => svg("circle", { cx: x(index), cy: y(point.micros), r: 2.5, style: "fill:var(--compute)" })),
       points.map((point, index) => point.micros > most + margin && svg("text", { class: "strong", x: x(index), y: MARGIN.top - 2, "text-anchor": "middle" }, "↑")),
     ];
@@ -57,11 +60,12 @@ function trendChart({ name, points, changes }) {
 }
 
 function seriesBlock(series) {
-  const { name, points, changes } = series;
-  const found = points.length < FEWEST_POINTS ? "too few points to search for changes" : changes.length ? plural(changes.length, "lasting change") : "no lasting change";
+  const { name, points, revisions, changes, isSearched } = series;
+  const found = !isSearched ? "too few points to search for changes" : changes.length ? plural(changes.length, "lasting change") : "no lasting change";
   return [
     subheading([page.by ? longName(name) : "All timed runs", " ", html("small", {}, `latest ${duration(points.at(-1).micros)}; ${found}`)]),
     points.length > 1 && trendChart(series),
+    revisions.length > 1 && aside("Each revision of the importer has its own line. A jump between the lines need not be a change of the job."),
     cutNote(points, "points", "the latest"),
   ];
 }
@@ -114,7 +118,7 @@ function runsPanel() {
     .map((row) => ({ ...row, busy: row.parts && (row.parts.compute ?? 0) / total(Object.values(row.parts)) + 1e-9 }));
   const parts = PARTS.filter(({ key }) => rows.some((row) => row.parts?.[key]));
   return [
-    note("The run that was captured last, or else ingested last, comes first. ", prose("`proflake report` with `--run NAME` gives a run's own page.")),
+    note("The run that was captured last comes first. ", prose("`proflake report` with `--run NAME` gives a run's own page.")),
     controls(searchBox("runs.filter", "Filter by name or tag")),
     filteredTable("runs", [
       textColumn("Run", "run"),
@@ -131,7 +135,7 @@ function runsPanel() {
 }
 
 function fleetSummaryPanel() {
-  const searched = allSeries.filter((series) => series.points.length >= FEWEST_POINTS);
+  const searched = allSeries.filter((series) => series.isSearched);
   const slower = allSeries.filter((series) => series.netPercent >= 3);
   return [
     tiles(
@@ -141,6 +145,8 @@ function fleetSummaryPanel() {
         tile("Lasting changes", count(fleetChanges.length), "of 3% or more in the median step"),
         tile("Slower than at first", slower.length ? html("span", { class: "bad" }, count(slower.length)) : "0", `of ${count(searched.length)} series`),
       ]),
+    fleet.stale_runs?.length > 0 && html("div", { class: "verdict warn" }, html("b", {}, "No change is sought across an upgrade."),
+      html("p", {}, staleRunsAdvice(fleet.stale_runs))),
     !page.by && searched.length > 0 && html("div", { class: "verdict warn" }, html("b", {}, "All timed runs are taken as one series."),
       html("p", {}, prose("No tag tells series apart, so a change may only be another job. Tag the runs, as in `model=resnet`, or choose a tag with `--by`."))),
   ];
