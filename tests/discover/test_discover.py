@@ -298,6 +298,6 @@ def test_urls(here):
 
 
 def test_a_url_without_the_extra_says_what_to_install(monkeypatch):
-    for module in ("obstore", "fsspec.core"):
+    for module in ("obstore", "obstore.store", "botocore", "botocore.session", "s3fs"):
         monkeypatch.setitem(sys.modules, module, None)
-    assert find("s3://bucket/logs").failed == [("s3://bucket/logs", "to read s3:// URLs, pip install 'proflake[s3]'")]
+    assert find("s3://bucket/x").failed == [("s3://bucket/x", "s3:// needs an extra: pip install 'proflake[s3]'")]
