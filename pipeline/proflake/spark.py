@@ -14,22 +14,24 @@ from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
-from proflake._arguments import Path, as_list
+from proflake._arguments import Path
 from proflake._discover.selection import Selection
 from proflake._engine import catalog
 from proflake._engine.session import Parameters, Session
 from proflake._engine.summarize import Failures, Summarized, add_parts, summarize_with
 from proflake._errors import LakeError, QueryError, UsageError
 from proflake._importers.plan import InputOptions
-from proflake._ingest.batch import ingest_with
+from proflake._ingest.batch import ingest_with, process_count
+from proflake._ingest.jobs import Asked, Job
+from proflake._ingest.matching import relation
 from proflake._ingest.one_run import Result
 from proflake._ingest.outcome import Outcome
-from proflake._ingest.rules import Job
 from proflake._ingest.workers import ingest_in_workers
+from proflake._lake import records
+from proflake._lake.inventory import Inventory
 from proflake._lake.layout import name_key
-from proflake._lake.records import Records
 from proflake._lake.snapshot import LakeReader
-from proflake._lake.storage import Store, explained
+from proflake._lake.storage import Store
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -52,6 +54,7 @@ def ingest(
     run: str | None = None,
     tags: Mapping[str, str] | None = None,
     replace: bool = False,
+    allow_duplicates: bool = False,
     op_log: Path | None = None,
     checkpoint_path: Path | None = None,
     kind: str | None = None,
@@ -64,8 +67,9 @@ def ingest(
 ) -> list[Outcome]:
     """Do what `proflake.ingest` does, on Spark. The driver finds the runs, and the executors read and commit them."""
     options = InputOptions.of(op_log, checkpoint_path, kind, batch_size=batch_size, input_shapes=input_shapes)
-    runner, selection = partial(_run_on_executors, spark), Selection.of(since, exclude, tags_from, allow_empty)
-    return ingest_with(runner, lake, as_list(paths), options, run, tags, replace, selection)
+    selection = Selection.of(since, exclude, tags_from, allow_empty)
+    asked = Asked.of(paths, run, tags, kind, selection.tag_keys, replace, allow_duplicates)
+    return ingest_with(partial(_write_on_executors, spark), lake, asked, options, selection, process_count(None))
 
 
 def sql(
@@ -79,10 +83,7 @@ def sql(
     from pyspark.sql.pandas.types import from_arrow_schema
 
     reader = LakeReader(lake)
-    with explained(reader.store.url, "read"):
-        records = Records(reader.store)
-    records.leave_out_renamed()  # a shard that has the old name alone could not tell that it is left over
-    keys = records.keys()
+    keys = Inventory(reader.store).keys()  # a shard could not tell by itself that a record is superseded
     if runs is not None:
         wanted = {name_key(run): run for run in ([runs] if isinstance(runs, str) else runs)}
         if unknown := wanted.keys() - set(keys):
@@ -136,18 +137,17 @@ def _shards(spark: SparkSession, items: Sequence[_T]) -> list[Sequence[_T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _run_on_executors(spark: SparkSession, store: Store, records: Records, jobs: Sequence[Job]) -> list[Result]:
+def _write_on_executors(spark: SparkSession, store: Store, jobs: Sequence[Job]) -> Iterator[tuple[int, Result]]:
     if any(source.is_pipe for job in jobs for source in job.plan.sources):
         raise UsageError("Spark's executors cannot read standard input or a pipe")
     shards = _shards(spark, jobs)
-    tasks = spark.sparkContext.parallelize(shards, max(len(shards), 1))
-    results: list[Result] = tasks.flatMap(partial(_ingest_shard, store.url)).collect()
-    for outcome, _ in results:
+    results = spark.sparkContext.parallelize(shards, len(shards)).flatMap(partial(_ingest_shard, store.url)).collect()
+    for index, (job, result) in enumerate(zip(jobs, results, strict=True)):
         # A task that is run again finds the runs that it committed before its executor was lost.
-        before = records.get(name_key(outcome.run or ""))
-        if outcome.status == "unchanged" and (not before or before.run_id != outcome.run_id):
-            outcome.status = "replaced" if before else "added"
-    return results
+        stored = records.read(store, name_key(job.plan.name)) if result.lost_race else None
+        if stored and stored != job.displaced and not stored.damaged and relation(job.plan, stored) == "same":
+            result = Result(job.outcome(stored.run_id))
+        yield index, result
 
 
 def _ingest_shard(lake: str, jobs: Sequence[Job]) -> list[Result]:

@@ -127,7 +127,7 @@ def test_a_lake_gets_its_series_and_changes(cli, tmp_path):
     for model, slow_from in (("a", 5), ("b", 99)):
         for night in range(10):
             path = capture(tmp_path / f"{model}{night}", cpu_steps([2000 if night >= slow_from else 1000] * 4))
-            proflake.ingest(tmp_path / "lake", path, tags={"model": model, "night": str(night)})
+            proflake.ingest(tmp_path / "lake", path, tags={"model": model, "night": str(night)}, allow_duplicates=True)
     figures = cli("summary", tmp_path / "lake", "--over", "night", "--format", "json").json
     assert [(each["series"], each["runs"], each["p50_micros"]) for each in figures["series"]] == [
         ("a", 10, 2000),

@@ -135,16 +135,6 @@ def test_folder_tags_are_url_decoded(here):
     assert find("at=12%3A30").plans[0].tags == {"at": "12:30", "share": "50%", "a b": "c+d,e=f"}
 
 
-@pytest.mark.parametrize("run", [None, "nightly"])
-def test_a_rerun_accepts_tags_that_were_stored_undecoded(here, monkeypatch, run):
-    write(here, {"at=12%3A30/p": "profile"})
-    with monkeypatch.context() as patch:
-        patch.setattr("proflake._discover.selection.unquote", lambda text, errors: text)
-        proflake.ingest("lake", "at=12%3A30", run=run)
-    (outcome,) = proflake.ingest("lake", "at=12%3A30", run=run)
-    assert (outcome.status, outcome.tags) == ("unchanged", {"at": "12%3A30"})
-
-
 def test_the_nightly_command(cli, here):
     make_old(TREE[0], TREE[3])
     words = ["ingest", "lake", "logs", "--exclude", "debug", "--tags-from", "{team}/{model}/**", "--tag", "team=all"]

@@ -313,8 +313,8 @@ def test_hosts_are_compared_only_if_they_ran_at_the_same_time(ask):
 
 
 def test_a_run_says_when_it_was_captured_if_its_clock_does(ask):
-    found = ask("SELECT captured_at FROM runs WHERE run IN ('a', 'ahead') ORDER BY run")
-    assert found == [(datetime(2023, 11, 14, 22, 13, 20),), (None,)]
+    query = "SELECT if(captured_at_from = 'capture', captured_at, NULL) FROM runs WHERE run IN ('a', 'ahead')"
+    assert ask(f"{query} ORDER BY run") == [(datetime(2023, 11, 14, 22, 13, 20),), (None,)]
 
 
 def test_every_timed_run_of_the_first_release_has_a_breakdown():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import proflake
-from builders import DATA, rows
+from builders import DATA, node, profile, rows, save
 from input_files import events
 from lakes import files_in, held, leftovers, put
 from proflake._engine import runs as query_runs
@@ -77,10 +78,9 @@ def test_a_name_wins_over_the_glob_that_it_looks_like_and_need_not_be_utf8(cli):
 def test_dropping_a_name_twice_drops_no_run_that_it_would_match_as_a_glob(name, where):
     put("lake", "logs/old.pb", name)
     assert statuses(proflake.drop("lake", name, where=where)) == {name: "dropped"}
-    with pytest.raises(proflake.LakeError, match=r"has no run named .*only a pattern with \*"):
+    with pytest.raises(proflake.LakeError, match="has no run named"):
         proflake.drop("lake", name, where=where)
     assert held("lake") == ALL
-    assert list(statuses(proflake.tag("lake", name, set={"a": "b"}))) == ["logs/new.pb", "logs/old.pb"]
 
 
 @pytest.mark.parametrize(("module", "function"), [(edit, "choose"), (query_runs, "choose_runs")])
@@ -124,23 +124,30 @@ def test_tag_rewrites_only_records_and_needs_no_inputs(cli):
     assert cli("tag", "lake", "*/old.pb", "--set", "gpu=a=100", "--unset", "team").err == "proflake: 1 run tagged\n"
     changes = proflake.tag("lake", where="tags['team'] = 'x'", set={"n": 1}, unset="absent")
     assert statuses(changes) == {"logs/new.pb": "tagged", "logs/rival.pb": "tagged"}
-    assert cli("tag", "lake", "--set", "n=1").err == "proflake: 1 run tagged, 2 runs unchanged\n"
+    assert cli("tag", "lake", "*", "--set", "n=1").err == "proflake: 1 run tagged, 2 runs unchanged\n"
     expected = {run: {"gpu": "a10", "team": "x", "n": "1"} for run in ALL} | {"logs/old.pb": {"gpu": "a=100", "n": "1"}}
     assert tags() == expected
     assert {row.run: dict(row.tags) for row in pd.read_parquet("lake/runs").itertuples()} == expected
     assert (files_in("lake"), rows("lake", "SELECT * EXCLUDE (tags, ingested_tags) FROM runs ORDER BY run")) == before
-    assert [cli("tag", "lake", *words).status for words in ([], ["--set", "a=1", "--unset", "a"])] == [2, 2]
+    assert [cli("tag", "lake", "*", *words).status for words in ([], ["--set", "a=1", "--unset", "a"])] == [2, 2]
+
+
+@pytest.mark.parametrize(("choice", "status"), [([], 2), ([""], 1)], ids=["unquoted", "quoted"])
+def test_tag_with_an_empty_variable_for_its_run_changes_nothing(cli, choice, status):
+    before = tags()
+    assert cli("tag", "lake", *choice, "--set", "keep=yes").status == status
+    assert tags() == before
 
 
 @pytest.mark.parametrize("replace", [False, True])
 def test_the_next_ingest_undoes_no_tag(replace, recwarn):
-    proflake.tag("lake", set={"gpu": "a100", "good": "yes"}, unset="team")
+    proflake.tag("lake", "*", set={"gpu": "a100", "good": "yes"}, unset="team")
     edited = {"gpu": "a100", "good": "yes"}
     assert nightly(replace) == nightly(replace, gpu="a100") == dict.fromkeys(ALL, "unchanged")
     assert tags() == dict.fromkeys(ALL, edited)
     assert not recwarn
 
-    shutil.copy("logs/new.pb", "logs/old.pb")
+    save(Path("logs/old.pb"), profile(node("other", micros=[5])))
     assert nightly(True, "logs/old.pb") == {"logs/old.pb": "replaced"}
     assert nightly(replace, "logs/old.pb") == {"logs/old.pb": "unchanged"}
     assert nightly(True, "logs/new.pb", gpu="h100") == {"logs/new.pb": "replaced"}
@@ -187,7 +194,7 @@ def test_an_event_file_that_grows_keeps_its_new_name_and_tags(folder):
     (log := folder / "events.out.tfevents.1").write_bytes(events("version", "graph", "run_metadata"))
     put("fresh", log, "job", tags={"k": "1"})
     proflake.rename("fresh", "job", "kept")
-    proflake.tag("fresh", set={"k": "2"})
+    proflake.tag("fresh", "kept", set={"k": "2"})
     log.write_bytes(events("version", "graph", "run_metadata", "run_metadata"))
     assert [put("fresh", log, "job", tags={"k": "1"}).status for _ in range(2)] == ["replaced", "unchanged"]
     assert rows("fresh", "SELECT run, tags, len(steps) FROM runs") == [("kept", {"k": "2"}, 2)]
@@ -271,13 +278,16 @@ def test_a_damaged_file_is_not_given_a_fresh_checksum(cli, folder, words):
     assert files_in(".") == before
 
 
-def test_a_column_that_a_later_version_gave_a_record_is_kept(folder):
+@pytest.mark.parametrize(
+    "words", [["tag", "lake", "logs/old.pb", "--set", "a=b"], ["rename", "lake", "logs/old.pb", "new"]]
+)
+def test_a_record_with_a_column_of_a_later_version_is_not_rewritten_without_it(cli, folder, words):
     record = folder / "lake" / layout.record_path(layout.name_key("logs/old.pb"))
     pq.write_table(pq.read_table(record).append_column("novelty", pa.array([7])), record)
-    proflake.tag("lake", "logs/old.pb", set={"a": "b"})
-    proflake.rename("lake", "logs/old.pb", "new")
-    proflake.copy("lake", "fresh", "new")
-    assert pq.read_table(f"fresh/{layout.record_path(layout.name_key('new'))}")["novelty"].to_pylist() == [7]
+    result = cli(*words)
+    assert (result.status, "upgrade" in result.err) == (1, True)
+    assert pq.read_table(record)["novelty"].to_pylist() == [7]
+    assert held("lake") == ALL
 
 
 def test_ingest_reports_the_rows_and_bytes_that_it_wrote(cli, folder):

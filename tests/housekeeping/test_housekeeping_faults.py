@@ -14,11 +14,10 @@ import pytest
 import faults
 import proflake
 from builders import DATA, rows
-from lakes import leftovers, put, vacuum_everything
+from lakes import all_records, leftovers, put, vacuum_everything
 from proflake._importers.registry import KINDS
 from proflake._lake import layout
 from proflake._lake.layout import open_store
-from proflake._lake.records import Records
 
 # A run of this message has few files, and so each command has few steps.
 INPUT = DATA / "messages/tensor_description.pb"
@@ -63,7 +62,7 @@ def reset(lake):
 def stored(lake):
     """What the records say, which is quicker to find than what a query does."""
     assert not leftovers(lake)
-    return sorted((record.run, record.tags, record.revision, 1) for record in Records(open_store(lake)).all())
+    return sorted((record.run, record.tags, record.revision, 1) for record in all_records(lake))
 
 
 def check_recovery(opened, command, lake, origin):
@@ -162,7 +161,6 @@ def test_no_command_takes_the_old_name_of_a_killed_rename_for_a_run(half_renamed
         with pytest.raises(proflake.ProflakeError, match="no run named 'a'"):
             command()
     assert put(half_renamed, INPUT, "a", replace=True, dry_run=True).run == "b"
-    assert [run for run, *_ in stored(half_renamed)] == ["a", "b"]
     assert put(half_renamed, INPUT, "a", replace=True).run == "b"
     assert stored(half_renamed) == [("b", {}, REVISION + 1, 1)]
 

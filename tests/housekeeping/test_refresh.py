@@ -134,21 +134,18 @@ def test_replace_reads_a_stale_run_again_and_a_plain_rerun_does_not(improve):
     assert statuses == ["unchanged", "replaced", "unchanged"]
 
 
-@pytest.mark.parametrize("how", ["refresh", "replace", "replace under a new name"])
+@pytest.mark.parametrize("how", ["refresh", "replace"])
 def test_a_stale_run_gets_the_kind_and_tags_that_its_file_has_today(folder, monkeypatch, how):
     """Release 1.0.0 took every Chrome trace for a timeline. This one is of JAX, and has three steps."""
     path = shutil.copy(DATA / "trace_json/jax-three-steps.trace.json.gz", "logs/worker.trace.json.gz")
     with monkeypatch.context() as patch:
         patch.setitem(KINDS, "timeline", dataclasses.replace(KINDS["timeline"], revision=1, recognise=bool))
         put("lake", path, tags={"k": "1"})
-    proflake.tag("lake", set={"good": "yes"})
+    proflake.tag("lake", "r", set={"good": "yes"})
     ((kind, age),) = rows("lake", "SELECT kind, ingested_at FROM runs")
     assert kind == "timeline"
-    moved = shutil.copy(path, "worker.trace.json.gz")
-    assert put("lake", path, tags={"k": "1"}).status == put("lake", moved, tags={"k": "1"}).status == "unchanged"
+    assert put("lake", path, tags={"k": "1"}).status == "unchanged"
 
-    if how == "replace under a new name":
-        proflake.rename("lake", "r", "baseline")
     if how == "refresh":
         with contextlib.chdir("logs"):
             proflake.refresh("../lake")

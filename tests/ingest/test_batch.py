@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import proflake
-from builders import DATA
+from builders import DATA, node, profile, save
 from lakes import files_in, held, leftovers, put
 from proflake import _limits
 from proflake._ingest import batch, progress, workers
@@ -136,7 +136,7 @@ LAST_WORDS = {signal.SIGINT: "proflake: interrupted\n", signal.SIGKILL: ""}
 @pytest.mark.parametrize("how", LAST_WORDS)
 def test_workers_stop_with_their_parent_and_a_rerun_finishes(logs, how):
     for n in range(30):
-        shutil.copy(logs / "old.pb", logs / f"{n}.pb")
+        save(logs / f"{n}.pb", profile(node(f"n{n}", micros=[5])))
     # While its name is locked one run cannot land, so the signal never comes too late.
     with open_store("lake").lock(layout.name_key("logs/rival.pb")):
         assert ingest_until(lambda: len(os.listdir("lake/runs")) > 1, how) == LAST_WORDS[how]
@@ -255,7 +255,7 @@ def test_long_work_has_a_progress_bar_on_a_terminal_only(logs, monkeypatch, caps
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     proflake.ingest("lake", "logs/new.pb")
     assert "reading:   0%" in capsys.readouterr().err
-    proflake.ingest("lake", "logs", jobs=1)
+    proflake.ingest("other", "logs", jobs=1)
     assert "ingesting:   0%" in capsys.readouterr().err
 
 

@@ -45,7 +45,10 @@ def test_a_rerun_under_the_same_prefix_doubles_nothing(monkeypatch):
     monkeypatch.chdir("logs")
     assert statuses("../lake", ".", run="night") == [("unchanged", "night"), ("unchanged", "night/logs/b.pb")]
     with pytest.warns(UserWarning, match="same bytes"):
-        assert statuses("../lake", ".", run="nig") == [("added", "nig/a.pb"), ("added", "nig/b.pb")]
+        assert statuses("../lake", ".", run="nig", allow_duplicates=True) == [
+            ("added", "nig/a.pb"),
+            ("added", "nig/b.pb"),
+        ]
 
 
 def test_a_named_xspace_is_the_same_from_any_working_folder(monkeypatch):
@@ -102,10 +105,11 @@ def test_a_tag_wins_over_a_path_part(cli):
     assert cli("ingest", "lake", "logs", "--tag", "model").status == 2
 
 
-def test_copies_are_stored_with_a_warning():
+def test_copies_are_stored_on_purpose_with_a_warning():
+    statuses("lake", "logs")
     shutil.copy("logs/a.pb", "logs/c.pb")
     with pytest.warns(UserWarning, match="logs/c.pb: stored, though the run 'logs/a.pb' has the same bytes"):
-        statuses("lake", "logs")
+        statuses("lake", "logs", allow_duplicates=True)
     with pytest.warns(UserWarning, match="'logs/b.pb' has the same bytes"):
         assert statuses("lake", "logs/b.pb", run="named") == [("added", "named")]
     assert held("lake") == {"logs/a.pb": "old", "logs/b.pb": "new", "logs/c.pb": "old", "named": "new"}
@@ -137,11 +141,11 @@ def test_an_event_file_that_grew_replaces_its_run_only_for_new_profile_data(fold
         statuses("lake", file)
 
 
-def test_a_dry_run_says_what_would_happen(cli):
+def test_a_dry_run_says_what_would_happen(cli, inputs):
     assert "would_add  logs/a.pb" in cli("ingest", "lake", "logs", "--dry-run").out
     assert not os.path.exists("lake")
     statuses("lake", "logs")
-    shutil.copy("logs/b.pb", "logs/a.pb")
+    shutil.copy(inputs["rival"], "logs/a.pb")
     before = files_in("lake")
     assert [status for status, _ in statuses("lake", "logs", dry_run=True, replace=True)] == [
         "would_replace",

@@ -15,8 +15,8 @@ import faults
 import proflake
 from lakes import files_in, held, leftovers, put, vacuum_everything
 from proflake._lake import create, layout
+from proflake._lake.inventory import Inventory
 from proflake._lake.layout import open_store
-from proflake._lake.records import Records
 from proflake._schema import TABLES
 
 
@@ -63,7 +63,7 @@ def check_recovery(lake, inputs, change):
 
 
 def stored_sizes(lake):
-    return [record.sources[0]["bytes"] for record in Records(open_store(lake)).all()]
+    return [record.sources[0]["bytes"] for record in Inventory(open_store(lake)).all()]
 
 
 @pytest.fixture

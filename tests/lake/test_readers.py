@@ -5,7 +5,6 @@ import shutil
 
 import duckdb
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -122,10 +121,3 @@ def test_an_older_lake_is_read_as_it_is_and_gains_what_it_lacks_when_written(on_
     for name, table in TABLES.items():
         assert list(pd.read_parquet(on_disk / name).columns) == [column.name for column in table.columns]
     assert pd.read_parquet(on_disk / "nodes").op.count() == 1
-
-
-def test_a_newer_versions_columns_are_kept(on_disk, inputs):
-    empty = on_disk / layout.empty_path("nodes")
-    pq.write_table(pq.read_table(empty).append_column("novelty", pa.array([], pa.int64())), empty)
-    put(on_disk, inputs["old"], "d")
-    assert "novelty" in pd.read_parquet(on_disk / "nodes").columns

@@ -9,8 +9,8 @@ from warnings import catch_warnings
 import proflake
 from builders import node, profile
 from proflake._io import cloud
+from proflake._lake.inventory import Inventory
 from proflake._lake.layout import TOMBSTONE_BYTES, is_lake, open_store
-from proflake._lake.records import Records
 
 SIZES = {"old": 1, "new": 2, "rival": 3}
 VERSIONS = {name: profile(*(node(f"{name}{n}", micros=[5]) for n in range(size))) for name, size in SIZES.items()}
@@ -58,9 +58,15 @@ def download(lake, folder):
     return folder
 
 
+def all_records(lake):
+    """Every record, also those that another has taken the place of."""
+    inventory = Inventory(open_store(lake))
+    return [*inventory.all(), *inventory.superseded]
+
+
 def leftovers(lake):
     """Files that belong neither to the lake itself nor to one of its runs, whose files must all be there."""
-    records = Records(open_store(lake)).all()
+    records = all_records(lake)
     needed = {path for record in records for path in [record.path, *(file["path"] for file in record.files)]}
     present = files_in(lake)
     assert needed <= present

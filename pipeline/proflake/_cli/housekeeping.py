@@ -26,7 +26,7 @@ def add_commands(commands: Commands) -> None:
     example = "proflake tag lake 'nightly/*' --set team=vision --unset owner"
     parser = flags.add_command(commands, "tag", _tag, "set or remove tags of runs", example)
     parser.add_argument("lake", metavar="LAKE")
-    flags.add_run_choice(parser, default="every run")
+    flags.add_run_choice(parser)
     parser.add_argument("--set", metavar="KEY=VALUE", type=flags.tag, action="append", help="may be given many times")
     parser.add_argument("--unset", metavar="KEY", action="append", help="may be given many times")
     flags.add_change_flags(parser)

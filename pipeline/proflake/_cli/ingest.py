@@ -32,7 +32,10 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("--run", metavar="NAME", help="the run's name, or a prefix for several; default: its path")
     parser.add_argument("--tag", metavar="KEY=VALUE", type=flags.tag, action="append", help="may be given many times")
     parser.add_argument(
-        "--replace", action="store_true", help="replace a run of the same name that differs or is stale"
+        "--replace", action="store_true", help="replace a run of the same name that differs, is stale or was dropped"
+    )
+    parser.add_argument(
+        "--allow-duplicates", action="store_true", help="store a capture that the lake has from elsewhere"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the runs that the files make, and write nothing")
     parser.add_argument("--jobs", metavar="N", type=int, help=_JOBS)
@@ -51,6 +54,7 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("lake", metavar="LAKE")
     flags.add_run_choice(parser, default="every run")
     parser.add_argument("--jobs", metavar="N", type=int, help=_JOBS)
+    parser.add_argument("--allow-missing", action="store_true", help="skip a run whose files are gone or have changed")
     flags.add_change_flags(parser)
 
 
@@ -70,7 +74,12 @@ def _ingest(args: argparse.Namespace) -> int:
 def _refresh(args: argparse.Namespace) -> int:
     try:
         outcomes = proflake.refresh(
-            args.lake, args.runs or None, where=args.where, dry_run=args.dry_run, jobs=args.jobs
+            args.lake,
+            args.runs or None,
+            where=args.where,
+            dry_run=args.dry_run,
+            jobs=args.jobs,
+            allow_missing=args.allow_missing,
         )
     except proflake.IngestError as error:
         outcomes = error.outcomes
@@ -96,7 +105,9 @@ def _report(args: argparse.Namespace, outcomes: list[proflake.Outcome]) -> int:
 def _outcomes(args: argparse.Namespace) -> list[proflake.Outcome]:
     keywords = {name: getattr(args, name) for name in ("run", "replace", "op_log", "checkpoint_path", "kind")}
     keywords |= flags.sizes(args)
-    keywords |= {name: getattr(args, name) for name in ("since", "exclude", "tags_from", "allow_empty")}
+    keywords |= {
+        name: getattr(args, name) for name in ("since", "exclude", "tags_from", "allow_empty", "allow_duplicates")
+    }
     keywords["tags"] = dict(args.tag or ())
     if args.spark is None or args.dry_run:
         return proflake.ingest(args.lake, args.paths, dry_run=args.dry_run, jobs=args.jobs, **keywords)

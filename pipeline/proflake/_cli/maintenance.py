@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import re
 import sys
-from datetime import timedelta
 
 import proflake
 from proflake._cli import flags
 from proflake._text import printable
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "": "hours", "d": "days"}
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -26,16 +22,9 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument(
         "--older-than",
         metavar="AGE",
-        type=_age,
         help="spare younger files: 90m, 12h, 2d; default: 0 on a disk, else 24h",
     )
     flags.add_change_flags(parser)
-
-
-def _age(text: str) -> timedelta:
-    if match := re.fullmatch(r"(\d{1,8}(?:\.\d+)?)([smhd]?)", text):
-        return timedelta(**{_UNITS[match[2]]: float(match[1])})
-    raise argparse.ArgumentTypeError(f"{text!r} is not an age such as 90m, 12h or 2d")
 
 
 def _verify(args: argparse.Namespace) -> int:

@@ -60,12 +60,8 @@ def change_each(
     lake: str,
     chosen: Chosen,
     change: Callable[[str, Record], Change],
-    hint: Callable[[str], str] = lambda name: "",
 ) -> list[Change]:
-    """Call `change` with each chosen run's name and record. A failure, or an unknown name, stops no other run.
-
-    `hint` gives what to add to the message about an unknown name.
-    """
+    """Call `change` with each chosen run's name and record. A failure, or an unknown name, stops no other run."""
 
     def attempt(name: str) -> Change:
         try:
@@ -74,9 +70,7 @@ def change_each(
         except ProflakeError as error:
             return Change(name, "failed", message=str(error))
 
-    changes = [
-        Change(name, "failed", message=f"{lake}: has no run named {name!r}{hint(name)}") for name in chosen.unmatched
-    ]
+    changes = [Change(name, "failed", message=f"{lake}: has no run named {name!r}") for name in chosen.unmatched]
     with ThreadPoolExecutor(_RUNS_AT_ONCE) as threads, progress("runs", len(chosen.records), unit="run") as advance:
         for result in (threads.map if len(chosen.records) > 1 else map)(attempt, chosen.records):
             changes.append(result)

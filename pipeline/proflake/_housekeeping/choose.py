@@ -6,9 +6,10 @@ from contextlib import closing
 from typing import NamedTuple
 
 from proflake._io.storage import as_text
-from proflake._lake import layout, records
-from proflake._lake.records import Record, Records
-from proflake._lake.storage import Store, explained
+from proflake._lake import dropped, layout
+from proflake._lake.inventory import Inventory
+from proflake._lake.records import Record
+from proflake._lake.storage import Store
 
 Runs = str | Iterable[str] | None
 State = tuple[str, dict[str, str]]
@@ -24,28 +25,25 @@ class Chosen(NamedTuple):
     """The state in which each run met the condition. Its record was fetched later, and may differ already."""
 
 
-def choose(store: Store, runs: Runs, where: str | None, to_drop: bool = False) -> Chosen:
+def choose(store: Store, runs: Runs, where: str | None) -> Chosen:
     """Choose the runs that have one of the names or globs, and meet the condition. None leaves either one open.
 
-    An empty list of names chooses nothing, so that a caller's empty list never stands for the whole lake. With
-    `to_drop`, only a pattern with `*` is a glob, so that dropping the run `exp[12]` twice does not drop `exp1`.
+    An empty list of names chooses nothing, so that a caller's empty list never stands for the whole lake.
     """
     patterns = list(dict.fromkeys(map(as_text, [runs] if isinstance(runs, str) else runs or ())))
-    globs = [pattern for pattern in patterns if re.search(r"\*" if to_drop else r"[*?[]", pattern)]
+    globs = [pattern for pattern in patterns if re.search(r"[*?[]", pattern)]
+    # The name of a dropped run stays a name, so that dropping the run `exp[12]` twice does not drop `exp1`.
+    globs = sorted(set(globs) - {record.run for record in dropped.read(store)}) if globs else []
     plain = [pattern for pattern in patterns if pattern not in globs]
     names, unmatched, judged = plain, list[str](), dict[str, State]()
     # Plain names need no DuckDB, whose import takes longer than dropping a run does.
     if runs is None or globs or (patterns and where is not None):
         names, unmatched, judged = _ask_lake(store, plain, globs, where)
     keys = {name: layout.name_key(name) for name in [*names, *plain]}
-    with explained(store.url, "read"):
-        blobs = layout.fetch_records(store, keys.values())
-        # An exact name also finds the record that a killed `rename` left. Dropping that only finishes the rename.
-        if not to_drop and any(keys.get(pattern) in blobs for pattern in patterns):
-            for successor in Records(store).leave_out_renamed():
-                blobs.pop(layout.key_of(successor.renamed_from or ""), None)
-    found = {name: records.parse(keys[name], blobs[keys[name]]) for name in names if keys[name] in blobs}
-    return Chosen(found, unmatched + [name for name in patterns if name in keys and keys[name] not in blobs], judged)
+    inventory = Inventory(store)
+    found = {name: record for name in names if (record := inventory.get(keys[name]))}
+    absent = [name for name in patterns if name in keys and not inventory.get(keys[name])]
+    return Chosen(found, unmatched + absent, judged)
 
 
 def _ask_lake(

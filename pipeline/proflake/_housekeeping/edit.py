@@ -1,15 +1,18 @@
 """`drop` and `tag`, which change only a run's record."""
 
+import errno
 import os
 from collections.abc import Iterable, Mapping
 
-from proflake._arguments import Path
+from proflake._arguments import Path, as_list
 from proflake._errors import UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
-from proflake._housekeeping.choose import Runs, choose
+from proflake._housekeeping.choose import Chosen, Runs, choose
 from proflake._io.storage import as_text
-from proflake._lake import commit, layout
+from proflake._lake import commit, create, dropped, layout
+from proflake._lake.inventory import Inventory
 from proflake._lake.records import Record
+from proflake._lake.storage import Store, explained
 
 
 def drop(lake: Path, runs: Runs = None, *, where: str | None = None, dry_run: bool = False) -> list[Change]:
@@ -18,12 +21,12 @@ def drop(lake: Path, runs: Runs = None, *, where: str | None = None, dry_run: bo
     At least one of the two is needed. Returns a Change for each run. A name or glob that matches no run raises
     ChangeError, a LakeError, once the other runs are gone. A condition that no run meets is no error.
 
-    Only a pattern with `*` is a glob here. One such as `exp[12]` is a name, so that a repeated call drops no other run.
+    The lake remembers the runs, so that a later `ingest` of their folder or `copy` of their lake leaves them out.
     """
     if runs is None and where is None:
         raise UsageError("say which runs to drop: give names, globs or --where")
     store = layout.open_lake(lake)
-    chosen = choose(store, runs, where, to_drop=True)
+    chosen = choose(store, runs, where)
 
     def drop_one(name: str, record: Record) -> Change:
         def is_still_chosen(now: Record) -> bool:
@@ -34,12 +37,39 @@ def drop(lake: Path, runs: Runs = None, *, where: str | None = None, dry_run: bo
             return Change(name, "skipped", message="another writer changed the run meanwhile")
         return Change(name, "would_drop" if dry_run else "dropped", record.run_id or None, record.tags)
 
-    return change_each(store, os.fspath(lake), chosen, drop_one, _glob_hint)
+    if dry_run or not chosen.records:
+        return change_each(store, os.fspath(lake), chosen, drop_one)
+    with explained(store.url, "change"):
+        # A record that another has taken the place of would count again once that one is gone.
+        commit.remove_superseded(store, Inventory(store).superseded)
+        is_remembered = _remember(store, chosen.records.values(), may_be_full=True)
+    try:
+        return change_each(store, os.fspath(lake), chosen, drop_one)
+    finally:
+        with explained(store.url, "change"):
+            if not is_remembered:
+                _remember(store, chosen.records.values(), may_be_full=False)
+            for moved in _moved_meanwhile(store, chosen):
+                commit.drop(store, moved, moved.__eq__)
 
 
-def _glob_hint(name: str) -> str:
-    looks_like_glob = "*" not in name and ("?" in name or "[" in name)
-    return "; drop takes only a pattern with * for a glob" if looks_like_glob else ""
+def _remember(store: Store, runs: Iterable[Record], may_be_full: bool) -> bool:
+    """Say whether that worked. On a full disk the runs have to go first, to make room."""
+    try:
+        with commit.staging(store, layout.new_run_id("")) as folder:
+            create.mark(store, folder)
+            dropped.remember(store, folder, runs)
+    except OSError as error:
+        if not may_be_full or error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return False
+    return True
+
+
+def _moved_meanwhile(store: Store, chosen: Chosen) -> list[Record]:
+    """Return the runs that `ingest` made of chosen ones, to follow their files, while those were being changed."""
+    successors = Inventory(store).successors_of({record.run_id for record in chosen.records.values()})
+    return [record for record in successors if record.ingested_as == record.run]
 
 
 def tag(
@@ -53,11 +83,13 @@ def tag(
 ) -> list[Change]:
     """Give runs the tags in `set`, and take away those whose keys are in `unset`. A later `ingest` undoes neither.
 
-    `runs` (names or globs) and `where` (a SQL condition on `runs`) narrow the choice, which by default is every run.
+    `runs` (names or globs) and `where` (a SQL condition on `runs`) choose the runs. At least one of the two is needed.
     Returns a Change for each run. If any failed, ChangeError carries the same list, and the others are tagged.
     """
+    if runs is None and where is None:
+        raise UsageError("say which runs to tag: give names, globs or --where; '*' is every run")
     added = {as_text(str(key)): as_text(str(value)) for key, value in (set or {}).items()}
-    removed = [as_text(key) for key in ([unset] if isinstance(unset, str) else unset)]
+    removed = list(map(as_text, as_list(unset)))
     if not added and not removed:
         raise UsageError("say what to change: give --set KEY=VALUE or --unset KEY")
     if "" in added:
@@ -79,4 +111,10 @@ def tag(
             return Change(name, "skipped", message="another writer dropped the run meanwhile")
         return Change(name, "tagged", tagged.run_id, edited(tagged.tags))
 
-    return change_each(store, os.fspath(lake), choose(store, runs, where), tag_one)
+    chosen = choose(store, runs, where)
+    try:
+        return change_each(store, os.fspath(lake), chosen, tag_one)
+    finally:
+        for moved in [] if dry_run else _moved_meanwhile(store, chosen):
+            with explained(store.url, "change"):
+                commit.retag(store, moved.key, edited)

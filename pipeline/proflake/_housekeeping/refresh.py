@@ -1,7 +1,9 @@
 """`refresh`: read stale runs again from the files that they were ingested from."""
 
 import os
-import re
+from collections.abc import Sequence
+from dataclasses import replace as changed
+from functools import partial
 
 from proflake._arguments import Path
 from proflake._discover import sniff
@@ -11,16 +13,24 @@ from proflake._housekeeping.choose import Runs, choose
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS, identify, kinds_with
 from proflake._ingest import batch, rules
-from proflake._ingest.outcome import IngestError, Outcome
-from proflake._ingest.rules import Job
-from proflake._io import pipes, storage
-from proflake._io.source import Source
+from proflake._ingest.one_run import check_sources
+from proflake._ingest.outcome import Outcome, Status
+from proflake._ingest.rounds import Decide, Each, in_rounds
+from proflake._ingest.stored_sources import reopened
+from proflake._io import storage
 from proflake._lake import layout
+from proflake._lake.inventory import Inventory
 from proflake._lake.records import Record
 
 
 def refresh(
-    lake: Path, runs: Runs = None, *, where: str | None = None, dry_run: bool = False, jobs: int | None = None
+    lake: Path,
+    runs: Runs = None,
+    *,
+    where: str | None = None,
+    dry_run: bool = False,
+    jobs: int | None = None,
+    allow_missing: bool = False,
 ) -> list[Outcome]:
     """Read again each run that an older revision of its importer stored, keeping its name, tags and options.
 
@@ -29,58 +39,64 @@ def refresh(
     `runs` (names or globs) and `where` (a SQL condition on `runs`) narrow the choice, which by default is every run.
     `dry_run` and `jobs` are as for `ingest`. Returns one Outcome for each chosen run: `replaced`, or `unchanged` if
     it was not stale. A run with a source that is gone or has changed stays as it is, and counts as `failed`.
-    IngestError then carries the same list, and the other runs have been refreshed.
+    IngestError then carries the same list, and the other runs have been refreshed. With `allow_missing`, such a run is
+    `skipped` instead, which suits a job that runs every night.
     """
     processes = batch.process_count(jobs)
     store = layout.open_lake(lake)
-    chosen = choose(store, runs, where)
+    chosen, inventory = choose(store, runs, where), Inventory(store)
     outcomes = [Outcome(os.fspath(lake), "failed", message=f"has no run named {name!r}") for name in chosen.unmatched]
     stale = []
     for name, record in chosen.records.items():
+        if record.damaged:
+            outcomes.append(Outcome(record.path, "failed", name, message="the record is damaged"))
+        elif rules.is_stale(record):
+            stale.append(record)
+        else:
+            outcomes.append(_left_alone(record, "unchanged"))
+
+    def decide(stand_in: RunPlan) -> rules.Decision:
+        record = inventory.get(layout.name_key(stand_in.name))
+        if not record or record.damaged:
+            return Outcome(stand_in.name, "skipped", stand_in.name, message="the run was dropped or moved meanwhile")
+        if not rules.is_stale(record):
+            return _left_alone(record, "unchanged")
         try:
-            if record.damaged:
-                raise InputError(record.path, "the record is damaged")
-            if rules.is_stale(record):
-                stale.append(Job(_plan_of(record), is_refresh=True))
-            else:
-                paths = [source["path"] for source in record.sources]
-                outcomes.append(
-                    Outcome(paths[0], "unchanged", name, record.run_id, record.kind, None, paths, record.tags)
-                )
+            return changed(rules.read_again(record, _plan_of(record)), must_match=True)
         except InputError as error:
-            outcomes.append(Outcome(error.path, "failed", name, message=rules.stays(error, name).cause))
-    by_key = {record.key: record for record in chosen.records.values()}
-    outcomes += [result.outcome for result in batch.run_here(store, by_key, stale, processes, dry_run)]
-    outcomes.sort(key=lambda outcome: outcome.run or "")
-    batch.warn([warning for outcome in outcomes for warning in outcome.warnings])
-    if any(outcome.status == "failed" for outcome in outcomes):
-        raise IngestError(outcomes)
-    return outcomes
+            is_missing = allow_missing and not isinstance(error, storage.UnreachableError)
+            return changed(
+                _left_alone(record, "skipped" if is_missing else "failed"), path=error.path, message=error.cause
+            )
+
+    def decider(plans: Sequence[RunPlan], each: Each) -> Decide:
+        return decide
+
+    plans = [RunPlan(record.run, record.kind, []) for record in stale]
+    write = None if dry_run else partial(batch.write_here, processes)
+    outcomes += in_rounds(store, inventory, plans, decider, write, processes)
+    return batch.reported(sorted(outcomes, key=lambda outcome: outcome.run or ""))
+
+
+def _left_alone(record: Record, status: Status) -> Outcome:
+    paths = [storage.as_text(source["path"]) for source in record.sources]
+    return Outcome(paths[0], status, record.run, record.run_id, record.kind, None, paths, record.tags)
 
 
 def _plan_of(record: Record) -> RunPlan:
-    """Make the plan that `discover` would make of the run's files today."""
-    sources = [identify(_source_at(stored["location"], stored["path"]), stored["kind"]) for stored in record.sources]
-    for position, source in enumerate(source for source in sources if source.kind in kinds_with("step")):
+    """Make the plan that `discover` would make of the run's files today, with only the tags that its format gives."""
+    try:
+        plan = RunPlan(record.run, record.kind, list(map(reopened, record.sources)))
+    except InputError as error:
+        raise InputError(error.path, f"{error.cause}, so the run {record.run!r} stays as it is") from None
+    check_sources(plan, record)
+    for position, source in enumerate(source for source in plan.sources if source.kind in kinds_with("step")):
         source.step = step_of(source, position)
-    main = sources[0]
+    main = plan.sources[0]
     # A newer format may know a Chrome trace better. A protobuf message keeps its kind, which `--kind` may have told.
-    if not KINDS[main.kind].recognise or (kind := sniff.kind_of(main)) == main.kind:
-        return RunPlan(record.run, record.kind, sources, record.tags, record.options)
+    kind = sniff.kind_of(main) if KINDS[main.kind].recognise else main.kind
     tags = KINDS[kind].tags(identify(main, kind))
     if "capture" in tags and not main.path.startswith(os.pardir):
         # The folder is written as `ingest` was given it, whatever the working folder is now.
         tags["capture"] = storage.short_name(os.path.dirname(main.path))
-    return RunPlan(record.run, KINDS[kind].run_kind or kind, sources, tags | record.tags, record.options)
-
-
-def _source_at(location: str, path: str) -> Source:
-    if not storage.is_url(location):
-        if not os.path.isabs(location) or pipes.is_pipe(location):
-            raise InputError(location, "a pipe cannot be read again")
-        if not os.path.exists(location):
-            # A record spells out the bytes of a file's name that are not UTF-8, as in `\xff`.
-            location = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: os.fsdecode(bytes.fromhex(byte[1])), location)
-    source = Source(location)
-    source.path = path  # a step's number comes from the name as it was given, which may be a link's
-    return source
+    return RunPlan(record.run, KINDS[kind].run_kind or kind, plan.sources, tags)

@@ -3,18 +3,20 @@
 import os
 import pathlib
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from proflake._arguments import Path
+from proflake._arguments import Path, as_list
 from proflake._errors import LakeError, UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Chosen, Runs, choose
 from proflake._ingest.parquet import relabel
 from proflake._io.storage import as_text
-from proflake._lake import commit, create, layout, maintenance, records
-from proflake._lake.records import Record, Records
+from proflake._lake import commit, create, dropped, layout, maintenance, records
+from proflake._lake.inventory import Inventory
+from proflake._lake.records import Record
 from proflake._lake.storage import LostRaceError, Store, explained
 
 
@@ -27,34 +29,31 @@ def rename(lake: Path, old: str, new: str, *, dry_run: bool = False) -> list[Cha
     if not new:
         raise UsageError("a run's name cannot be empty")
     store, old, new = layout.open_lake(lake), as_text(old), as_text(new)
-    with explained(store.url, "read"):
-        stored = Records(store)
-    source, target = stored.get(layout.name_key(old)), stored.get(layout.name_key(new))
-    # A rename that was killed may have left the record of the name before, which no longer counts as a run.
-    successors = stored.mentioning([record.run_id for record in (source, target) if record])
-    left_over = {record.renamed_from: record for record in successors}
-    source, target = (None if record and record.run_id in left_over else record for record in (source, target))
+    inventory = Inventory(store)
+    source, target = inventory.get(layout.name_key(old)), inventory.get(layout.name_key(new))
     if not source and target and layout.key_of(target.renamed_from or "") == layout.name_key(old):
         source = target
 
     def rename_one(name: str, record: Record) -> Change:
         require_sound(store, record)
-        for successor in [] if dry_run else [record, *left_over.values()]:
-            commit.finish_rename(store, successor)
+        commit.remove_superseded(store, [] if dry_run else inventory.superseded)
         if record is target:
             return Change(new, "unchanged", record.run_id, record.tags, "the run has that name already")
         if target:
             raise LakeError(f"{os.fspath(lake)}: already has a run named {new!r}: drop or rename that one first")
         if dry_run:
             return Change(new, "would_rename", None, record.tags)
-        with _staged_again(store, store, record, new) as (folder, row):
-            create.prepare(store, folder)
-            commit.rename(
-                store, folder, row | {"ingested_as": record.ingested_as, "renamed_from": record.run_id}, record
-            )
-        return Change(new, "renamed", row["run_id"], record.tags)
+        return Change(new, "renamed", store_under(store, record, new, {"ingested_as": record.ingested_as}), record.tags)
 
     return change_each(store, os.fspath(lake), Chosen({old: source}, []) if source else Chosen({}, [old]), rename_one)
+
+
+def store_under(store: Store, record: Record, name: str, columns: dict[str, Any]) -> str:
+    """Store a run again under a name that no run has, with some columns changed. Return its new `run_id`."""
+    with _staged_again(store, store, record, name) as (folder, row):
+        create.prepare(store, folder)
+        commit.succeed(store, folder, row | columns, record, is_rename=True)
+    return str(row["run_id"])
 
 
 def copy(
@@ -70,35 +69,48 @@ def copy(
 
     `runs` (names or globs) and `where` (a SQL condition on `runs`) narrow the choice, which by default is every run.
     A run keeps everything but its `run_id`, and its files are checked on the way. A run that is there already is left
-    `unchanged`. One that differs from the run of the same name fails, unless `replace` is true. Returns a Change for
-    each run. If any failed, ChangeError carries the same list, and the others have been copied.
+    `unchanged`, under whatever name, and one that was dropped there is `skipped` unless `runs` names it exactly. One
+    that differs from the run of the same name fails. `replace` overrides the last two. Returns a Change for each run.
+    If any failed, ChangeError carries the same list, and the others have been copied.
     """
     origin, store = layout.open_lake(from_lake), layout.open_store(to_lake)
     if origin.url == store.url:
         raise UsageError(f"{store.url}: cannot copy a lake into itself")
     create.check_usable(store)
-    chosen = choose(origin, runs, where)
-    with explained(store.url, "read"):
-        present = Records(store)
-    half_renamed = {successor.renamed_from: successor for successor in present.leave_out_renamed()}
-    # Either lake may have renamed a run. One whose name this call may give to other contents is no lasting twin.
-    twins = {
-        (record.ingested_as, _inputs(record)): record
-        for record in present.mentioning([record.ingested_as for record in chosen.records.values()])
-        if record.run not in chosen.records
-    }
+    chosen, present = choose(origin, runs, where), Inventory(store)
+    named = set() if runs is None else set(chosen.records).intersection(map(as_text, as_list(runs)))
+    main_hashes = {record.hashes[0] for record in chosen.records.values() if not record.damaged}
+    stored, gone = _by_main_hash(present.mentioning(main_hashes)), _by_main_hash(dropped.read(store))
+    originals = Inventory(origin)
+    with explained(store.url, "write to"):
+        commit.remove_superseded(store, [] if dry_run else present.superseded)
     preparing, is_prepared = threading.Lock(), False
 
-    def copy_one(name: str, record: Record) -> Change:
+    def prepare(folder: pathlib.Path) -> None:
         nonlocal is_prepared
+        with preparing:
+            if not is_prepared:
+                create.prepare(store, folder)
+                # A lake that is moved whole must not get its dropped runs back from the next ingest.
+                if runs is None and where is None and not present.keys():
+                    dropped.remember(store, folder, dropped.read(origin))
+                is_prepared = True
+
+    def is_twin(other: Record, record: Record) -> bool:
+        """A run that this call may overwrite is no twin, and nor is a duplicate that the first lake keeps too."""
+        if other.run in chosen.records:
+            return False
+        is_renamed = (other.ingested_as, _inputs(other)) == (record.ingested_as, _inputs(record))
+        return is_renamed or (record.is_timed and record.run not in named and not originals.get(other.key))
+
+    def copy_one(name: str, record: Record) -> Change:
         require_sound(origin, record)
-        there = records.read(store, record.key)
-        if there and there.run_id in half_renamed:
-            if not dry_run:
-                commit.finish_rename(store, half_renamed[there.run_id])
-            there = None
-        if not there and (twin := twins.get((record.ingested_as, _inputs(record)))):
+        there, others = present.get(record.key), [each for each in stored[record.hashes[0]] if each.run != name]
+        if not there and (twin := next((other for other in others if is_twin(other, record)), None)):
             return Change(name, "unchanged", twin.run_id, twin.tags, f"already stored as {twin.run!r}")
+        was_dropped = any(record.is_timed or each.ingested_as == record.ingested_as for each in gone[record.hashes[0]])
+        if was_dropped and not (there or replace or name in named):
+            return Change(name, "skipped", message="it was dropped there; name it itself, or use --replace")
         if there and _inputs(there) == _inputs(record):
             differences = [
                 what for what in ("tags", "revision", "kind") if getattr(there, what) != getattr(record, what)
@@ -112,11 +124,10 @@ def copy(
             return Change(name, "would_replace" if there else "would_add", None, record.tags)
         try:
             with _staged_again(origin, store, record, name) as (folder, row):
-                with preparing:
-                    if not is_prepared:
-                        create.prepare(store, folder)
-                        is_prepared = True
-                commit.commit(store, folder, row | {"renamed_from": None}, there, like=record)
+                prepare(folder)
+                # A capture that another run holds has no id here, or the two runs would be taken for one.
+                columns = {"renamed_from": None, "capture_id": None if others else record.capture_id}
+                commit.commit(store, folder, row | columns, there)
         except LakeError:
             if not (winner := records.read(store, record.key)) or winner == there or _inputs(winner) != _inputs(record):
                 raise
@@ -124,6 +135,13 @@ def copy(
         return Change(name, "replaced" if there else "added", row["run_id"], record.tags)
 
     return change_each(store, os.fspath(from_lake), chosen, copy_one)
+
+
+def _by_main_hash(runs: list[Record]) -> dict[str, list[Record]]:
+    by_hash = defaultdict(list)
+    for record in runs:
+        by_hash[record.hashes[0]].append(record)
+    return by_hash
 
 
 def _inputs(record: Record) -> tuple[object, ...]:

@@ -1,57 +1,30 @@
-"""What to do with a run, given what the lake holds: the rules of names, reruns, tags and `--replace`."""
+"""What to do with a run, given what the lake holds. docs/reference.md has these rules as a table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace as changed
-from typing import Any, NamedTuple
+import os
+from dataclasses import replace as changed
+from typing import Any
 
-from proflake._discover.selection import url_decoded
+from proflake._discover.selection import path_tags
 from proflake._errors import InputError
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
-from proflake._ingest.outcome import Outcome, Status
-from proflake._io.source import Fingerprint
-from proflake._lake import layout, records
+from proflake._ingest import stored_sources
+from proflake._ingest.jobs import Asked, Job, Relocation, outcome_of, source_columns
+from proflake._ingest.matching import Match, Matcher
+from proflake._ingest.outcome import Outcome
+from proflake._io import storage
+from proflake._lake import layout
+from proflake._lake.inventory import Inventory
 from proflake._lake.maintenance import run_problems
 from proflake._lake.records import Record
 from proflake._lake.storage import Store
 
-
-@dataclass
-class Job:
-    """One run to ingest. It can be pickled, to be done in another process."""
-
-    plan: RunPlan
-    replace: bool = False
-    asked_name: str | None = None
-    """The user's `--run`, which is the plan's name or its prefix."""
-    asked_tags: dict[str, str] = field(default_factory=dict)
-    """The user's `--tag` values. The plan's other tags come from its path."""
-    asked_kind: str | None = None
-    """The user's `--kind`."""
-    template_keys: Sequence[str] = ()
-    """The keys of the tags that the user's `--tags-from` names."""
-    aliases: list[str] = field(default_factory=list)
-    """The other names under which the lake may have this run: those of runs from the same file, and renamed ones."""
-    is_refresh: bool = False
-    """Whether the job only reads a stored run again, and so must not add one or change what it was read from."""
-
-    def may_go_by(self, name: str) -> bool:
-        """Say whether this job could have given its run this name, had its path been written another way."""
-        return self.asked_name is None or f"{name}/".startswith(f"{self.asked_name.rstrip('/')}/")
-
-    def outcome(self, status: Status, message: str | None = None) -> Outcome:
-        plan = self.plan
-        paths = [source.path for source in plan.sources]
-        return Outcome(paths[0], status, plan.name, None, plan.kind, message, paths, plan.tags)
+Decision = Outcome | Job | Relocation
+"""An Outcome means that there is nothing to do."""
 
 
-class Write(NamedTuple):
-    """The decision to store a run."""
-
-    plan: RunPlan
-    displaced: Record | None
-    kept: dict[str, Any]
-    """The columns of `runs` that carry over from the displaced run."""
+class NameTakenError(InputError):
+    """Another run has the name that a plan needs."""
 
 
 def is_stale(record: Record) -> bool:
@@ -59,120 +32,171 @@ def is_stale(record: Record) -> bool:
     return record.kind in KINDS and record.revision < KINDS[record.kind].revision
 
 
-def stored_for(store: Store, job: Job) -> list[Record]:
-    found = [records.read(store, layout.name_key(name)) for name in [job.plan.name, *job.aliases]]
-    return [record for record in found if record]
+def decide(store: Store, inventory: Inventory, matcher: Matcher, asked: Asked, plan: RunPlan) -> Decision:
+    own = inventory.get(layout.name_key(plan.name))
+    wants_duplicate = asked.allow_duplicates or asked.name == plan.name
+    matches = sorted(matcher.stored(plan), key=lambda match: _precedence(match, own))
+    for match in matches:
+        record = match.record
+        if not _is_this_run(match, plan, asked, wants_duplicate):
+            continue
+        if record is own and (difference := _difference(match, plan, asked)):
+            return _add(plan, asked, own, difference, matches)
+        has_moved = (
+            match.relation == "same" and not match.is_same_place and stored_sources.has_moved(record, plan.sources[0])
+        )
+        if has_moved or match.relation == "more":
+            return _follow(match, plan, asked, own, matches)
+        is_outdated = plan.options not in ({}, record.options) or plan.kind != record.kind or is_stale(record)
+        may_read_again = asked.replace and match.relation == "same" and (match.is_named or match.is_same_place)
+        if may_read_again and (is_outdated or run_problems(store, record)):
+            return read_again(record, changed(plan, tags={}))
+        return _unchanged(match, plan, asked)
+    if not asked.replace and not asked.names_files_of(plan):
+        for match in matcher.dropped(plan):
+            is_dropped = match.relation != "more" or match.record.kind != plan.kind
+            if is_dropped and (match.is_same_place or (match.record.is_timed and not asked.allow_duplicates)):
+                return outcome_of(plan, "skipped", "its run was dropped; name the file itself, or use --replace")
+    job = _add(plan, asked, own, "a damaged record" if own and own.damaged else "other contents", matches)
+    return job if matches or wants_duplicate else changed(job, shared_hash=matcher.main_hash(plan))
 
 
-def decide(store: Store, job: Job, stored: Sequence[Record]) -> Outcome | Write:
-    """Decide, given the records under the job's name and aliases. The inputs are hashed only if there are any."""
-    plan = job.plan
-    own = next((record for record in stored if record.key == layout.name_key(plan.name)), None)
-    if job.is_refresh:
-        return _decide_refresh(job, own)
-    locations = [source.location for source in plan.sources] if stored else []
-    conflict = "a damaged record" if own and own.damaged else "other contents"
-    for record in stored:
-        same_place = locations == [source["location"] for source in record.sources]
-        is_named = record is own or record.ingested_as == plan.name
-        if record.damaged or not (is_named or same_place) or (change := _change(plan, record)) == "other":
-            continue
-        has_other_kind = plan.kind != record.kind
-        if has_other_kind and job.asked_kind and not is_stale(record):
-            continue
-        if record is own and (difference := _difference(job, record, same_place)):
-            conflict = difference
-            break
-        has_other_options = plan.options not in ({}, record.options)
-        is_outdated = has_other_options or has_other_kind or is_stale(record)
-        if change == "grew" or (job.replace and (is_outdated or run_problems(store, record))):
-            return _reread(job, record, change)
-        outcome = _unchanged(job, record)
-        if has_other_options or not _has_tags(record, job.asked_tags):
-            what = "options" if has_other_options else "tags"
-            outcome.warnings.append(f"{outcome.path}: {outcome.message}, which keeps its own {what}")
-        elif not _has_tags(record, {key: plan.tags[key] for key in job.template_keys if key in plan.tags}):
-            remedy = "run this once with --replace" if record is own else "set them with `proflake tag`"
-            outcome.warnings.append(
-                f"{outcome.path}: the stored run {record.run!r} lacks the tags of --tags-from: {remedy}"
-            )
-        return outcome
-    if own and not job.replace:
-        cause = f"the lake already has a run named {plan.name!r}, with {conflict}: use --replace, or another --run"
-        raise InputError(plan.sources[0].path, cause)
+def _precedence(match: Match, own: Record | None) -> tuple[object, ...]:
+    """Of several runs of one capture, the nearest comes first, and then one that is no duplicate."""
+    record = match.record
+    return record is not own, not match.is_named, not match.is_same_place, not record.capture_id, record.run
+
+
+def _is_this_run(match: Match, plan: RunPlan, asked: Asked, wants_duplicate: bool) -> bool:
+    """Say whether a stored run with the plan's capture is the one that the plan asks for, or only has its bytes."""
+    record = match.record
+    if asked.kind and plan.kind != record.kind and not is_stale(record):
+        return False
+    if match.is_named or (
+        match.is_same_place and (asked.could_name(record.run) or asked.could_name(record.ingested_as))
+    ):
+        return record.is_timed or match.relation == "same" or record.run == plan.name
+    if wants_duplicate:
+        return False
+    # A job may save the same model every night. So the file is the stored one only if it is not a newer one.
+    main = plan.sources[0]
+    return record.is_timed or (
+        match.relation == "same"
+        and stored_sources.is_older_than(main, record)
+        and stored_sources.has_moved(record, main)
+    )
+
+
+def _add(plan: RunPlan, asked: Asked, own: Record | None, conflict: str, matches: list[Match]) -> Job:
+    """Decide to store the plan under its name, in place of any run that has it."""
+    _require_free_name(plan, asked, own, conflict)
+    twins = [match.record for match in matches if match.record is not own and match.relation == "same"]
+    message = f"stored, though the run {twins[0].run!r} has the same bytes" if twins else None
+    # A capture that another run holds has no id here, or the two runs would be taken for one.
+    is_duplicate = (
+        asked.allow_duplicates
+        or asked.name == plan.name
+        or any(m.record is not own for m in matches if m.record.is_timed)
+    )
+    columns: dict[str, Any] = {"capture_id": None} if is_duplicate else {}
     if not own:
-        return Write(plan, None, {})
+        return Job(plan, columns=columns, warning=message)
     # New tags or options do not make the capture a new one, so its retention does not start again.
-    is_same_capture = not own.damaged and _change(plan, own) == "nothing"
-    kept = {column: own.row.get(column) for column in ("ingested_as", "ingested_at") if is_same_capture}
-    if (tags := _with_edits(plan.tags, own)) != plan.tags:
-        kept["ingested_tags"] = sorted(plan.tags.items())
-    return Write(changed(plan, tags=tags), own, kept)
+    is_same_capture = any(match.record is own and match.relation == "same" for match in matches)
+    tags, tag_columns = _tags_after(own, plan.tags)
+    columns |= tag_columns | (_lasting_columns(own) if is_same_capture else {})
+    return Job(changed(plan, tags=tags), own, own if is_same_capture else None, columns, warning=message)
 
 
-def _decide_refresh(job: Job, record: Record | None) -> Outcome | Write:
-    if not record or record.damaged:
-        return job.outcome("skipped", "the run was dropped meanwhile")
-    if not is_stale(record):
-        return _unchanged(job, record)
-    check_sources(job.plan, record)
-    return _reread(job, record, "nothing")
+def _require_free_name(plan: RunPlan, asked: Asked, own: Record | None, conflict: str) -> None:
+    if own and not asked.replace:
+        cause = f"the lake already has a run named {plan.name!r}, with {conflict}: use --replace, or another --run"
+        raise NameTakenError(plan.sources[0].path, cause)
 
 
-def check_sources(plan: RunPlan, record: Record) -> None:
-    """Raise InputError, which names the file, if one of a stored run's sources is gone or has changed."""
-    for source, stored in zip(plan.sources, record.sources, strict=False):
-        try:
-            if source.fingerprint().sha256 != stored["sha256"] and _change(plan, record) != "nothing":
-                raise InputError(source.path, "it has changed since it was ingested")
-        except InputError as error:
-            raise stays(InputError(stored["location"], error.cause), record.run) from None
+def read_again(record: Record, plan: RunPlan) -> Job:
+    """Decide to read a stored run's inputs again. Of the plan's tags it gains only those that it never had."""
+    tags, tag_columns = _tags_after(record, plan.tags | record.ingested_tags)
+    plan = changed(plan, name=record.run, tags=tags, options=plan.options or record.options)
+    return Job(plan, record, record, _lasting_columns(record) | tag_columns)
 
 
-def stays(error: InputError, run: str) -> InputError:
-    return InputError(error.path, f"{error.cause}, so the run {run!r} stays as it is")
+def _lasting_columns(record: Record) -> dict[str, Any]:
+    return {column: record.row.get(column) for column in ("ingested_as", "ingested_at", "renamed_from", "capture_id")}
 
 
-def _reread(job: Job, record: Record, change: str) -> Write:
-    """Decide to read a stored run's inputs again. Unless they grew, the run keeps its age, on which retention goes."""
-    gained = _tags_of_new_kind(job, record)
-    plan = changed(job.plan, name=record.run, tags=gained | record.tags, options=job.plan.options or record.options)
-    columns = ["ingested_as", "renamed_from", *["ingested_at"] * (change != "grew")]
-    kept = {column: record.row.get(column) for column in columns}
-    if record.row.get("ingested_tags") is not None:
-        kept["ingested_tags"] = sorted((gained | record.ingested_tags).items())
-    return Write(plan, record, kept)
+def _follow(match: Match, plan: RunPlan, asked: Asked, own: Record | None, matches: list[Match]) -> Job | Relocation:
+    """Decide how a run follows its capture to another place, or to inputs that hold more of it."""
+    record = match.record
+    # The run of a lone file gets its folder's name once other files have joined it.
+    has_same_path = match.is_same_place and len(plan.sources) == len(record.sources)
+    keeps_name = match.is_named or has_same_path or not _is_named_after_path(record, asked)
+    old_paths = record.sources[0]["path"], record.locations[0]
+    from_old_path = {"capture", *asked.template_keys, *(key for path in old_paths for key in path_tags(path))}
+    given = {key: value for key, value in record.ingested_tags.items() if key not in from_old_path} | plan.tags
+    tags, columns = _tags_after(record, record.ingested_tags if has_same_path else given)
+    name = record.run if keeps_name else plan.name
+    plan = changed(plan, name=name, tags=tags, options=plan.options or record.options)
+    if match.relation == "same" and keeps_name:
+        outcome = outcome_of(plan, "unchanged" if tags == record.tags else "replaced", f"moved from {old_paths[0]}")
+        columns |= source_columns(plan) | {"tags": sorted(tags.items())}
+        return Relocation(record, columns, changed(outcome, run_id=record.run_id))
+    if not keeps_name:
+        _require_free_name(plan, asked, own, "other contents")
+    columns = _lasting_columns(record) | columns
+    if match.relation == "more" and plan.kind == record.kind:
+        del columns["ingested_at"]  # a capture that is still growing is not an old one
+    if match.relation == "more" and record.capture_id:
+        del columns["capture_id"]
+    others = [each.record for each in matches if each.relation == "more" and each.record.hashes != record.hashes]
+    absorbed = [other for other in others if other.is_timed and _is_named_after_path(other, asked)]
+    message = None if keeps_name else f"it takes the place of the run {record.run!r}"
+    return Job(plan, record if keeps_name else own, record, columns, message, absorbed=absorbed)
 
 
-def _tags_of_new_kind(job: Job, record: Record) -> dict[str, str]:
-    """Return the tags, such as `host`, that a run lacks only because its file was taken for another kind."""
-    main = job.plan.sources[0]
-    keys = KINDS[main.kind].tags(main) if job.plan.kind != record.kind else {}
-    return {key: job.plan.tags[key] for key in keys if key not in record.tags | record.ingested_tags}
+def _is_named_after_path(record: Record, asked: Asked) -> bool:
+    """Say whether a job like this one made the run's name of its path, so that the name should follow the file."""
+    if not asked.could_name(record.run) or record.ingested_as != record.run:
+        return False
+    tail = record.run.removeprefix(f"{asked.name.rstrip('/')}/" if asked.name else "").lstrip("/")
+    paths = [record.sources[0]["path"], record.locations[0]]
+    paths += [os.path.dirname(path) for path in paths if len(record.sources) > 1]
+    return any(f"/{os.path.normpath(storage.as_text(path))}".endswith(f"/{os.path.normpath(tail)}") for path in paths)
 
 
-def _unchanged(job: Job, record: Record) -> Outcome:
-    outcome = job.outcome("unchanged", None if record.run == job.plan.name else f"already stored as {record.run!r}")
+def _unchanged(match: Match, plan: RunPlan, asked: Asked) -> Outcome:
+    """Report a stored run, with a warning of anything that the job asked for and the run lacks."""
+    record = match.record
+    outcome = outcome_of(plan, "unchanged", None if record.run == plan.name else f"already stored as {record.run!r}")
+    from_template = {key: plan.tags[key] for key in asked.template_keys if key in plan.tags}
+    kept = {
+        "files beside it": match.relation == "overlap",
+        "options": plan.options not in ({}, record.options),
+        "tags": not _has_tags(record, asked.tags),
+    }
+    if differences := [what for what, differs in kept.items() if differs]:
+        stored = outcome.message or "already stored"
+        outcome.warnings.append(f"{outcome.path}: {stored}, which keeps its own {differences[0]}")
+    elif (match.is_named or match.is_same_place) and not _has_tags(record, from_template):
+        remedy = "run this once with --replace" if record.run == plan.name else "set them with `proflake tag`"
+        outcome.warnings.append(
+            f"{outcome.path}: the stored run {record.run!r} lacks the tags of --tags-from: {remedy}"
+        )
     return changed(outcome, run=record.run, run_id=record.run_id, tags=record.tags)
 
 
-def _difference(job: Job, record: Record, same_place: bool) -> str | None:
-    """Say what the job asks for that the run of the same name and contents does not have, if anything."""
-    if job.plan.options != record.options and (job.plan.options or job.replace):
+def _difference(match: Match, plan: RunPlan, asked: Asked) -> str | None:
+    """Say what the job asks for that the run of the same name and capture does not have, if anything."""
+    record = match.record
+    if match.relation == "overlap" or (match.relation == "part" and asked.replace):
+        return "other contents"
+    if plan.options != record.options and (plan.options or asked.replace):
         return "other options"
-    excused = set() if job.replace else _tags_of_new_kind(job, record).keys() - job.asked_tags.keys()
-    wanted = {key: value for key, value in _with_edits(job.plan.tags, record).items() if key not in excused}
-    # Release 1.0.0 did not URL-decode the tags of folders, and a job may have gained `--tags-from` since.
-    lost = {
-        key
-        for key, value in record.tags.items()
-        if wanted.get(key) != value and wanted.get(url_decoded(key)) != url_decoded(value)
-    }
-    # A path that is written another way, or from another working folder, can give other tags.
-    is_respelt = same_place and _has_tags(record, job.asked_tags) and (job.asked_name is None or lost <= {"capture"})
-    if wanted != record.tags and (job.replace or not is_respelt):
-        return "other tags"
-    return None
+    wanted = _tags_after(record, plan.tags)[0]
+    lost = {key for key, value in record.tags.items() if wanted.get(key) != value}
+    # A path that is written another way, or that has moved, gives other tags. So does a new `--tags-from`.
+    is_excused = _has_tags(record, asked.tags) and (asked.name is None or lost <= {"capture", *asked.template_keys})
+    return "other tags" if wanted != record.tags and (asked.replace or not is_excused) else None
 
 
 def _has_tags(record: Record, tags: dict[str, str]) -> bool:
@@ -180,24 +204,13 @@ def _has_tags(record: Record, tags: dict[str, str]) -> bool:
     return tags.items() <= record.tags.items() | record.ingested_tags.items()
 
 
-def _with_edits(tags: dict[str, str], record: Record) -> dict[str, str]:
-    """Apply to a job's tags what `tag` has changed in a stored run, unless the job now says something new.
+def _tags_after(record: Record, given: dict[str, str]) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the tags that a stored run gets from a job that gives it some, and the column that keeps the job's own.
 
-    For example, after `ingest --tag gpu=a10` and `tag --set gpu=a100`, the same job keeps `a100`, but one with
-    `--tag gpu=h100` asks for `h100`.
+    What `tag` has changed stays, unless the job now says something new. For example, after `ingest --tag gpu=a10` and
+    `tag --set gpu=a100`, the same job keeps `a100`, but one with `--tag gpu=h100` asks for `h100`.
     """
     before, now = record.ingested_tags, record.tags
-    merged = {key: now.get(key) if tags.get(key) == before.get(key) else tags.get(key) for key in tags | now}
-    return {key: value for key, value in merged.items() if value is not None}
-
-
-def _change(plan: RunPlan, record: Record) -> str:
-    """Say how the inputs differ from the stored ones: in `nothing` that matters, the main file `grew`, or `other`."""
-    then = [Fingerprint(source["bytes"], source["sha256"]) for source in record.sources]
-    if len(plan.sources) != len(then):
-        return "other"
-    now = [source.fingerprint() for source in plan.sources]
-    if now == then:
-        return "nothing"
-    may_have_grown = plan.kind == record.kind and now[1:] == then[1:]
-    return KINDS[plan.kind].growth(plan.sources[0], then[0]) if may_have_grown else "other"
+    merged = {key: now.get(key) if given.get(key) == before.get(key) else given.get(key) for key in given | now}
+    tags = {key: value for key, value in merged.items() if value is not None}
+    return tags, {"ingested_tags": None if tags == given else sorted(given.items())}

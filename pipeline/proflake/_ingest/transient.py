@@ -17,6 +17,7 @@ from proflake._importers.registry import KINDS
 from proflake._ingest.batch import warn
 from proflake._ingest.one_run import row_of, stage
 from proflake._ingest.progress import reading
+from proflake._io.storage import as_text
 from proflake._lake import layout, records
 from proflake._schema import MARKER, TABLES
 
@@ -69,7 +70,7 @@ def _every_run(paths: Sequence[str], options: InputOptions) -> Iterator[list[Run
     found = discover(paths, options)
     if not found.plans and not found.failed:
         hint = "; `proflake ingest --dry-run` says why each file was skipped" if found.skipped else ""
-        raise InputError(", ".join(paths), f"not a lake, and it holds no profile{hint}")
+        raise InputError(", ".join(map(as_text, paths)), f"not a lake, and it holds no profile{hint}")
     try:
         if found.failed:
             raise InputError(*found.failed[0])

@@ -19,8 +19,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
+from proflake._ingest.jobs import Job, outcome_of
 from proflake._ingest.one_run import Result, Writer
-from proflake._ingest.rules import Job
 from proflake._lake import layout
 from proflake._lake.storage import explained
 from proflake._no_pandas import keep_pandas_out
@@ -77,7 +77,7 @@ def _result(worker: Any, process: subprocess.Popen[bytes], job: Job) -> Result:
         return Result(*worker.recv())
     except (OSError, EOFError):
         how = signal.strsignal(-status) if (status := process.wait()) < 0 else f"exit status {status}"
-        return Result(job.outcome("failed", f"its worker process died ({how})"))
+        return Result(outcome_of(job.plan, "failed", f"its worker process died ({how})"))
 
 
 def _environment() -> dict[str, str]:
@@ -98,7 +98,7 @@ def serve(lake: str) -> None:
         threading.Thread(target=_listen, args=(parent, jobs), daemon=True).start()
         writer = Writer(layout.open_store(lake))
         while job := jobs.get():
-            parent.send(writer.ingest(job))
+            parent.send(writer.write(job))
     os._exit(128 + signal.SIGTERM)
 
 

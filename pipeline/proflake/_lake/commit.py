@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -44,17 +44,12 @@ def staged(folder: Path, name: str, data: bytes) -> str:
     return os.fspath(folder / name)
 
 
-def commit(
-    store: Store, folder: Path, row: dict[str, Any], displaced: Record | None, like: Record | None = None
-) -> None:
-    """Publish a staged run in place of `displaced`, or of nothing. Raise LostRaceError if another run is there.
-
-    `like` is the record that the row was copied from, if any.
-    """
+def commit(store: Store, folder: Path, row: dict[str, Any], displaced: Record | None) -> None:
+    """Publish a staged run in place of `displaced`, or of nothing. Raise LostRaceError if another run is there."""
     if displaced:
-        finish_rename(store, displaced)
+        _remove_predecessor(store, displaced)
     path = layout.record_path(key := layout.key_of(row["run_id"]))
-    record = staged(folder, "runs.parquet", records.encode(row, like))
+    record = staged(folder, "runs.parquet", records.encode(row))
     with store.lock(key):
         try:
             started = time.time()  # the monotonic clock stands still while a machine sleeps
@@ -81,7 +76,7 @@ def commit(
 
 def drop(store: Store, record: Record, is_meant: Callable[[Record], bool]) -> bool:
     """Remove a run. If its record has changed since it was read, `is_meant` decides. Say whether the run is gone."""
-    finish_rename(store, record)
+    _remove_predecessor(store, record)
     with store.lock(record.key):
         return _drop_under_lock(store, record.key, is_meant)
 
@@ -103,17 +98,16 @@ def _drop_under_lock(store: Store, key: str, is_meant: Callable[[Record], bool])
     raise _keeps_changing(store, key)
 
 
-def retag(store: Store, key: str, edited: Callable[[dict[str, str]], dict[str, str]]) -> Record | None:
-    """Give a run the tags that `edited` makes of its own. Return the record that was read last, or None if none."""
+def amend(store: Store, key: str, changes: Callable[[Record], dict[str, Any]]) -> Record | None:
+    """Change some columns of a run's record. Return the record that they were made for, or None if there is none."""
     with staging(store, f"{key}-{os.urandom(8).hex()}") as folder, store.lock(key):
         for _ in range(_ATTEMPTS):
             if not (record := records.read(store, key)) or record.damaged:
                 return None
-            if (tags := edited(record.tags)) == record.tags:
+            if (row := record.row | changes(record)) == record.row:
                 return record
-            row = record.row | {"tags": sorted(tags.items()), "ingested_tags": sorted(record.ingested_tags.items())}
             try:
-                store.swap(record.path, staged(folder, "runs.parquet", records.encode(row, record)), record.blob)
+                store.swap(record.path, staged(folder, "runs.parquet", records.encode(row)), record.blob)
                 return record
             except (LostRaceError, OSError) as error:
                 if isinstance(error, OSError) and records.read(store, key) == record:
@@ -121,41 +115,77 @@ def retag(store: Store, key: str, edited: Callable[[dict[str, str]], dict[str, s
     raise _keeps_changing(store, key)
 
 
-def rename(store: Store, folder: Path, row: dict[str, Any], old: Record) -> None:
-    """Commit a staged copy of a run under a new name, and remove the run under its old one.
+def retag(store: Store, key: str, edited: Callable[[dict[str, str]], dict[str, str]]) -> Record | None:
+    """Give a run the tags that `edited` makes of its own, and keep those that `ingest` gave it beside them."""
+
+    def changes(record: Record) -> dict[str, Any]:
+        columns = {"tags": edited(record.tags), "ingested_tags": record.ingested_tags}
+        return {name: sorted(tags.items()) for name, tags in columns.items()} if columns["tags"] != record.tags else {}
+
+    return amend(store, key, changes)
+
+
+def succeed(
+    store: Store,
+    folder: Path,
+    row: dict[str, Any],
+    old: Record,
+    displaced: Record | None = None,
+    is_rename: bool = False,
+) -> None:
+    """Commit a staged run that takes the place of `old`, which has another name.
 
     The commit is the one step that renames: readers leave out the run that the new record names in `renamed_from`.
+    A `rename` then removes the old record at once. `ingest` leaves that to one `remove_superseded` for all its moves.
     """
+    for record in filter(None, [old, displaced]):
+        _remove_predecessor(store, record)
     last_seen = []
 
     def is_old_run(record: Record) -> bool:
         last_seen.append(record)
         return record.run_id == old.run_id
 
-    # No other writer holds two names' locks, so renames cannot deadlock if they go one at a time.
+    # No other writer holds two names' locks, so these cannot deadlock if they go one at a time.
     with store.lock(layout.name_key("\0rename")), store.lock(old.key):
         if not (current := records.read(store, old.key)) or not is_old_run(current):
             raise LostRaceError(old.path)
-        commit(store, folder, row | {tags: current.row.get(tags) for tags in ("tags", "ingested_tags")}, None, like=old)
-        _announce_removal(store)
-        _drop_under_lock(store, old.key, is_old_run)
-    # Without locks, a `tag` of the old name may have landed while the files were uploaded.
-    if (latest := last_seen[-1]).run_id == old.run_id and latest.tags != current.tags:
-        retag(store, layout.key_of(row["run_id"]), lambda _: latest.tags)
+        commit(store, folder, row | {"renamed_from": old.run_id}, displaced)
+        if is_rename:
+            _tell_readers(store)
+            _drop_under_lock(store, old.key, is_old_run)
+        latest = records.read(store, old.key) or last_seen[-1]
+    # A `tag` of the old name may have landed since the new run was staged.
+    if latest.run_id == old.run_id and (edits := {key for key, _ in old.tags.items() ^ latest.tags.items()}):
+        kept = {key: value for key, value in latest.tags.items() if key in edits}
+        retag(
+            store, layout.key_of(row["run_id"]), lambda tags: {k: v for k, v in tags.items() if k not in edits} | kept
+        )
 
 
-def finish_rename(store: Store, record: Record, wait: bool = True) -> None:
-    """Remove the old name's record if a killed `rename` left it. It would count again once `record` is gone."""
-    if record.renamed_from and re.fullmatch(layout.RUN_ID, record.renamed_from):
-        with store.lock(key := layout.key_of(record.renamed_from), wait) as held:
-            if held and (old := records.read(store, key)) and old.run_id == record.renamed_from:
-                _announce_removal(store)
-                _drop_under_lock(store, key, lambda old: old.run_id == record.renamed_from)
+def remove_superseded(store: Store, superseded: Sequence[Record], wait: bool = True) -> None:
+    """Remove records that others have taken the place of. Readers are told once, so that many cost them one retry."""
+    if not superseded:
+        return
+    _tell_readers(store)
+    run_ids = {record.run_id for record in superseded}
+    for record in superseded:
+        _remove_predecessor(store, record, wait)
+        with store.lock(record.key, wait) as held:
+            if held:
+                _drop_under_lock(store, record.key, lambda now: now.run_id in run_ids)
 
 
-def _announce_removal(store: Store) -> None:
+def _tell_readers(store: Store) -> None:
     with staging(store, layout.new_run_id("")) as folder:
         store.publish({layout.GENERATION: staged(folder, layout.GENERATION, os.urandom(16).hex().encode())})
+
+
+def _remove_predecessor(store: Store, record: Record, wait: bool = True) -> None:
+    """Remove the record of a run's earlier name, if it is still there. It would count again once `record` is gone."""
+    if record.renamed_from and re.fullmatch(layout.RUN_ID, record.renamed_from):
+        old = records.read(store, layout.key_of(record.renamed_from))
+        remove_superseded(store, [old] if old and old.run_id == record.renamed_from else [], wait)
 
 
 def _keeps_changing(store: Store, key: str) -> LakeError:
@@ -168,7 +198,7 @@ def _remove_record(store: Store, record: Record) -> None:
         store.swap(record.path, None, record.blob)
         return
     with staging(store, layout.new_run_id(record.run)) as folder:
-        store.swap(record.path, staged(folder, "runs.parquet", records.encode(None)), record.blob)
+        store.swap(record.path, staged(folder, "runs.parquet", records.tombstone()), record.blob)
 
 
 def _discard(store: Store, files: list[dict[str, Any]]) -> None:

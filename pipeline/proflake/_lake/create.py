@@ -31,19 +31,25 @@ def prepare(store: Store, folder: Path) -> None:
     """Get the lake ready for a commit. Any number of writers may do so at once, and any may die halfway."""
     if not store.has_locks:
         _check_conditional_writes(store, folder)
-    if not layout.has_marker(store):
-        check_usable(store)
-        with store.lock(layout.name_key(MARKER)), suppress(LostRaceError):
-            store.swap(MARKER, staged(folder, MARKER, layout.MARKER_BYTES), None)
-    present = store.read(map(layout.empty_path, TABLES))
-    outdated = {}
-    for table in TABLES:
-        path, ours = layout.empty_path(table), _empty_file(table)
-        # A file that a later version wrote has more columns than ours, and stays.
-        if path not in present or (present[path].data != ours and _columns(present[path].data) < _columns(ours)):
-            outdated[path] = staged(folder, f"{table}.0.parquet", ours)
+    mark(store, folder)
+    empty_files = {layout.empty_path(table): _empty_file(table) for table in TABLES}
+    present = store.read(empty_files)
+    outdated = {
+        path: staged(folder, path.replace("/", "."), data)
+        for path, data in empty_files.items()
+        if path not in present or present[path].data != data
+    }
     if outdated:
         store.publish(outdated)
+
+
+def mark(store: Store, folder: Path) -> None:
+    """Make the store a lake of this version's format. An earlier format needs no change but that of the marker."""
+    if not (marker := layout.read_marker(store)):
+        check_usable(store)
+    if not marker or marker.data != layout.MARKER_BYTES:
+        with store.lock(layout.name_key(MARKER)), suppress(LostRaceError):
+            store.swap(MARKER, staged(folder, MARKER, layout.MARKER_BYTES), marker)
 
 
 def _check_conditional_writes(store: Store, folder: Path) -> None:
@@ -66,11 +72,6 @@ def _empty_file(table: str) -> bytes:
     buffer = pa.BufferOutputStream()
     pq.ParquetWriter(buffer, TABLES[table].arrow(), store_schema=False).close()
     return bytes(buffer.getvalue())
-
-
-def _columns(data: bytes) -> set[str]:
-    metadata = footer(data)
-    return {column.path for column in metadata.schema} if metadata else set()
 
 
 def footer(data: bytes) -> pq.FileMetaData | None:

@@ -9,12 +9,13 @@ from typing import TypeVar
 
 from proflake._errors import LakeError
 from proflake._io import cloud
-from proflake._io.storage import is_url, normalised
+from proflake._io.secrets import without_secrets
+from proflake._io.storage import as_text, is_url, normalised
 from proflake._lake.disk import DiskStore
 from proflake._lake.storage import Blob, Entry, Store, explained
 from proflake._schema import MARKER
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER_BYTES = json.dumps({"format_version": FORMAT_VERSION}).encode() + b"\n"
 
 RUN_ID = "[0-9a-f]{24}-[0-9a-f]{16}"
@@ -96,7 +97,9 @@ def _can_keep_lake(path: str) -> bool:
 def open_store(lake: str | os.PathLike[str]) -> Store:
     """Return the store for a path or URL, whether or not a lake is there yet."""
     if not _can_keep_lake(path := os.fspath(lake)):
-        raise LakeError(f"{path!r}: a lake is a folder, or an s3://, gs:// or az:// URL")
+        raise LakeError(f"{as_text(path)!r}: a lake is a folder, or an s3://, gs:// or az:// URL")
+    if without_secrets(path) != path:
+        raise LakeError(f"{as_text(path)}: a lake's credentials go in the environment, and not in its URL")
     if not is_url(path := path.removeprefix("file://")):
         return DiskStore(os.path.expanduser(path))
     # `$ROOT/lake` may give two slashes. Some stores keep both, and others drop one on writes but not in listings.
@@ -121,7 +124,11 @@ def open_lake(lake: str | os.PathLike[str]) -> Store:
 
 
 def has_marker(store: Store) -> bool:
-    """Say whether the store holds a lake. A marker that is damaged, or of a newer format, raises LakeError."""
+    return read_marker(store) is not None
+
+
+def read_marker(store: Store) -> Blob | None:
+    """Return the file that makes the store a lake. One that is damaged, or of a newer format, raises LakeError."""
     with explained(store.url, "read"):
         blob = store.read([MARKER]).get(MARKER)
     try:
@@ -132,4 +139,4 @@ def has_marker(store: Store) -> bool:
         raise LakeError(
             f"{store.url}: has format version {version}; this proflake reads up to {FORMAT_VERSION}. Upgrade it"
         )
-    return blob is not None
+    return blob

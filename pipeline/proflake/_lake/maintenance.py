@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from proflake._errors import UsageError
+from proflake._arguments import age
 from proflake._lake import commit, create, layout, records, summaries
-from proflake._lake.records import Record, Records
+from proflake._lake.inventory import Inventory
+from proflake._lake.records import Record
 from proflake._lake.storage import WORK, Store, explained
 from proflake._schema import TABLES
 
@@ -43,7 +44,7 @@ def verify(lake: str | os.PathLike[str]) -> list[Problem]:
     store = layout.open_lake(lake)
     with explained(store.url, "read"), ThreadPoolExecutor(_FILES_IN_MEMORY) as threads:
         _check_summaries(store)
-        found = threads.map(lambda record: run_problems(store, record), Records(store).all())
+        found = threads.map(lambda record: run_problems(store, record), Inventory(store).all())
         return [*_table_problems(store), *(problem for problems in found for problem in problems)]
 
 
@@ -98,7 +99,9 @@ def _table_problems(store: Store) -> Iterator[Problem]:
             yield Problem(None, path, "missing")
 
 
-def vacuum(lake: str | os.PathLike[str], *, older_than: timedelta | None = None, dry_run: bool = False) -> list[str]:
+def vacuum(
+    lake: str | os.PathLike[str], *, older_than: str | timedelta | None = None, dry_run: bool = False
+) -> list[str]:
     """Delete what crashed writers left, and return the paths. It is safe beside live writers.
 
     Files younger than `older_than` are spared: by default none on a disk, where locks show which files are in
@@ -110,9 +113,7 @@ def vacuum(lake: str | os.PathLike[str], *, older_than: timedelta | None = None,
         if store.list("").keys() != {WORK}:
             layout.open_lake(lake)
         default = timedelta() if store.has_locks else _GRACE
-        seconds = (default if older_than is None else older_than).total_seconds()
-        if seconds < 0:
-            raise UsageError("the age of files to spare cannot be negative")
+        seconds = age(default if older_than is None else older_than, "--older-than").total_seconds()
         if is_unsafe := not store.has_locks and seconds < 2 * commit.UPLOAD_SECONDS:
             warnings.warn("sparing less than 2 hours is safe only while nothing writes to the lake", stacklevel=2)
         before = time.time() - seconds if seconds else float("inf")
@@ -149,15 +150,14 @@ def _abandoned(store: Store, before: float, dry_run: bool) -> Iterator[list[str]
         for name, entry in store.list(table).items():
             if (match := layout.DATA_NAME.fullmatch(name)) and entry.modified < before:
                 files[match[1]].append(f"{table}/{name}")
-    stored = {record.run_id: record for record in Records(store).all()}
-    for renamed in stored.values():
-        # A `rename` was killed, or is about to remove this record itself. Either way the run has its new name.
-        if old := stored.get(renamed.renamed_from or "-"):
-            if not dry_run:
-                commit.finish_rename(store, renamed, wait=False)
-            if dry_run or not (now := records.read(store, old.key)) or now.run_id != old.run_id:
-                yield [file["path"] for file in old.files]
-    for run_id in sorted(files.keys() - stored.keys()):
+    inventory = Inventory(store)
+    if not dry_run:
+        commit.remove_superseded(store, inventory.superseded, wait=False)
+    for old in inventory.superseded:
+        if dry_run or not (now := records.read(store, old.key)) or now.run_id != old.run_id:
+            yield [file["path"] for file in old.files]
+    stored = {record.run_id for record in [*inventory.all(), *inventory.superseded]}
+    for run_id in sorted(files.keys() - stored):
         with store.lock(key := layout.key_of(run_id), wait=False) as held:
             record = records.read(store, key)
             if held and not (record and (record.damaged or record.run_id == run_id)):
