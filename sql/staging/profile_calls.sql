@@ -24,13 +24,13 @@ WHERE kind IN ('profile', 'timeline', 'op_log');
 -- convolution, a node ran as often as the next one that did. Chains are followed for three links.
 CREATE VIEW _profile_uses AS
 WITH links AS NOT MATERIALIZED (
-    SELECT run, source_id, node_id FROM edges JOIN nodes USING (run, node_id) WHERE _joins_a_fusion(true_op)
+    SELECT run, source_id, node_id FROM edges JOIN nodes USING (run, node_id) WHERE _op_role(true_op) = 'joins a fusion'
 ),
 chains AS (
     SELECT head.run, if(a.node_id IS NULL, [head.node_id], [head.node_id, a.node_id, b.node_id, c.node_id]) AS chain
     FROM nodes head
     JOIN runs r ON r.run = head.run AND r.kind IN ('profile', 'timeline')
-    LEFT JOIN links a ON a.run = head.run AND a.source_id = if(_starts_a_fusion(head.true_op), head.node_id, NULL)
+    LEFT JOIN links a ON a.run = head.run AND a.source_id = if(_op_role(head.true_op) = 'starts a fusion', head.node_id, NULL)
     LEFT JOIN links b ON b.run = head.run AND b.source_id = a.node_id
     LEFT JOIN links c ON c.run = head.run AND c.source_id = b.node_id
 ),

@@ -4,13 +4,9 @@
 -- its body waits for input or for another device, so it counts as computing only when nothing else applies.
 CREATE VIEW _work AS
 WITH special_nodes AS (
-    SELECT run, node_id, CASE
-        WHEN regexp_full_match(true_op, 'IteratorGetNext\w*|QueueDequeue\w*|\w*Unstage\w*|InfeedDequeue\w*|infeed')
-        THEN 'input'
-        WHEN regexp_full_match(true_op, '_(Host)?(Send|Recv)|(Collective|Nccl|Horovod)\w*(Reduce|reduce|Gather|gather|cast)\w*')
-        THEN 'communication'
-        WHEN _calls_a_function(true_op) OR true_op IN ('while', 'call', 'conditional') THEN 'call'
-    END AS activity_of_op
+    SELECT run, node_id, coalesce(
+        _op_activity(true_op), if(_calls_a_function(true_op) OR true_op IN ('while', 'call', 'conditional'), 'call', NULL)
+    ) AS activity_of_op
     FROM nodes
     WHERE activity_of_op IS NOT NULL
 )

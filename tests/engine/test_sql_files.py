@@ -20,7 +20,9 @@ def test_no_name_is_defined_twice():
     assert [name for name, count in counts.items() if count > 1] == []
 
 
-@pytest.mark.parametrize("path", [path for path in catalog.sql_files() if not path.startswith(("staging/", "tfprof/"))])
+@pytest.mark.parametrize(
+    "path", [path for path in catalog.sql_files() if not path.startswith(("staging/", "tfprof/", "macros/op_table"))]
+)
 def test_only_staging_knows_the_kinds_of_run(path):
     code = without_comments(re.sub(r"(?m)^COMMENT ON .*", "", (catalog.FOLDER / path).read_text()))
     kinds = r"profile|op_log|run_metadata|event_file|timeline|xspace|pytorch\w*|chrome\w*"

@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies as st
 
 import proflake
 from builders import DATA
-from proflake._importers.chrome_json import as_xspace, cutting, values
+from proflake._importers.chrome_json import as_xspace, pieces, reader, values
 from proflake._io import unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -41,6 +41,7 @@ def events(path):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_nested_events(tmp_path, monkeypatch, form):
     monkeypatch.setattr(unpack, "CHUNK_BYTES", 200)
+    monkeypatch.setattr(reader, "_PIECES_PER_BATCH", 1)
     (tmp_path / "t.json").write_bytes(FORMS[form])
     with pytest.warns(UserWarning, match="without ops or steps"):
         found = events(tmp_path / "t.json")
@@ -62,9 +63,9 @@ TRICKY = st.text('{}[]",\\ é', max_size=6)
 def test_no_entry_is_lost_or_split_wherever_the_chunks_end(entries, data):
     text = json.dumps({"traceEvents": entries, "last": "]}"}, ensure_ascii=False).encode()
     size = data.draw(st.integers(4, 50))
-    pieces = cutting.Pieces(text[start : start + size] for start in range(0, len(text), size))
-    assert [entry for piece in pieces for entry in json.loads(piece)] == entries
-    assert json.loads(pieces.rest) == {"traceEvents": [], "last": "]}"}
+    cut = pieces.Pieces(text[start : start + size] for start in range(0, len(text), size))
+    assert [entry for piece in cut for entry in json.loads(piece)] == entries
+    assert json.loads(cut.rest) == {"traceEvents": [], "last": "]}"}
 
 
 @given(st.integers(-(10**22), 10**22))

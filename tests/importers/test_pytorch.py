@@ -9,6 +9,7 @@ import pytest
 
 import proflake
 from builders import DATA
+from proflake._importers.registry import KINDS
 
 RECORDED = DATA / "pytorch"
 ANSWERS = {
@@ -111,10 +112,12 @@ def test_memory_peaks_are_the_allocators_own_and_have_holders(lake):
 
 
 def test_what_was_not_recorded_is_named_with_its_argument(lake):
-    lacks = {run: " ".join(rows[0][0]) for run, rows in by_run(lake, "SELECT run, lacks FROM runs").items()}
     arguments = ["record_shapes=True", "with_stack=True", "profile_memory=True", "schedule="]
-    assert [argument in lacks["bare_inference"] for argument in arguments] == [True] * 4
-    assert [argument in lacks["convolutions"] for argument in arguments] == [False] * 4
+    lacks = {run: rows[0][0] for run, rows in by_run(lake, "SELECT run, lacks FROM runs").items()}
+    gaps = ["no allocations", "no graph", "no layers", "no shapes", "no step markers", "no traces"]
+    assert (sorted(lacks["bare_inference"]), lacks["convolutions"]) == (gaps, ["no graph"])
+    remedies = " ".join(KINDS["pytorch"].remedies.get(gap, "") for gap in gaps)
+    assert [argument in remedies for argument in arguments] == [True] * 4
 
 
 def test_the_ranks_of_a_job_are_one_capture(tmp_path, monkeypatch):

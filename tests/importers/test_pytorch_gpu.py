@@ -3,6 +3,7 @@
 import pytest
 
 import proflake
+from proflake._importers.registry import KINDS
 from pytorch_builders import AUTOGRAD, H100, allocation, interval, kernel, launch, note, op, python, trace
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -156,6 +157,12 @@ CASES = {
         op("_c10d_functional::wait_tensor", 10, 50),
         op("PythonSubclass", 11, 48),
     ],
+    "compiled wait": [
+        op("CompiledFunction", 0, 100),
+        op("aten::add", 0, 10),
+        note("gloo:all_reduce", 20, 70, tid=7),
+        op("_c10d_functional::wait_tensor", 20, 70),
+    ],
     "sharded": [
         note("FSDP::pre_forward (layers.0.input_layernorm)", 0, 10),
         op("aten::copy_", 1, 5),
@@ -211,7 +218,9 @@ def test_the_breakdown_the_collectives_and_the_copies(lake):
     parts = dict(lake("SELECT part, micros FROM step_breakdown WHERE run = 'training' AND step = 6 AND micros > 0"))
     assert parts == {"compute": 60, "communication": 20, "copy": 10, "idle": 10}
     columns = "run, kind, occurrences, bytes, total_micros, exposed_micros"
-    assert lake(f"SELECT {columns} FROM collective_stats WHERE run <> 'lagging' ORDER BY run") == [
+    assert lake(
+        f"SELECT {columns} FROM collective_stats WHERE run NOT IN ('lagging', 'compiled wait') ORDER BY run"
+    ) == [
         ("all-to-all", "all-to-all", 1, 24, 8, 8),
         ("gloo", "all-reduce", 2, 4 + (3 + 4) * 8, 50, 50),
         ("training", "all-reduce", 2, 200, 100, 40),
@@ -329,9 +338,17 @@ def test_a_loop_without_an_optimizer_is_cut_at_its_fetches(lake):
     assert lake(query) == [(0, 16, 10), (1, 8, 20)]
 
 
+def test_a_compiled_region_does_not_hide_its_wait_for_a_collective(lake):
+    parts = lake("SELECT part, micros FROM step_breakdown WHERE run = 'compiled wait' AND micros > 0 ORDER BY ALL")
+    assert parts == [("communication", 70), ("compute", 30)]
+
+
 def test_a_gpu_that_was_not_traced_has_no_time(lake):
     assert lake("SELECT accelerator_micros, float_ops FROM steps WHERE run = 'untraced'") == [(None, None)]
-    assert "activities=" in str(lake("SELECT lacks FROM runs WHERE run = 'untraced'"))
+    [(lacks,)] = lake("SELECT lacks FROM runs WHERE run = 'untraced'")
+    assert [gap for gap in lacks if "activities=" in KINDS["pytorch"].remedies.get(gap, "")] == [
+        "no accelerator stream"
+    ]
 
 
 def test_quotes_that_the_profiler_did_not_escape(tmp_path):

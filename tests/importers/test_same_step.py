@@ -9,9 +9,10 @@ import pytest
 import proflake
 import pytorch_builders as pytorch
 from builders import save
+from hlo_builders import Program, capture_with
 from proflake._io.protos import message
 from sessions import folder, graph, op, ran, step
-from xspace_builders import capture, event
+from xspace_builders import capture, event, marker
 
 CPU, GPU = "/device:CPU:0", "/device:GPU:0"
 SEEDS = range(12)
@@ -193,3 +194,131 @@ def test_diff_counts_the_bytes_of_a_node_on_every_device(tmp_path):
     with proflake.open(tmp_path / "lake") as lake:
         whole = lake.diff("one", "two").rows[0]
     assert (whole["base_bytes"], whole["new_bytes"]) == (100, 140)
+
+
+# A job on one GPU, in the formats that record markers, annotations and shapes. A step lasts 1,000 microseconds.
+class Call(NamedTuple):
+    """An op that launches one kernel, inside an annotation."""
+
+    annotation: str
+    start: int
+    micros: int
+    kernel: str
+    shapes: tuple = ()
+    """The operands, if the op is a matrix product."""
+
+
+NUMBERS = [7, 8, 9]
+LOAD_MICROS = 100
+CALLS_OF_A_STEP = [
+    Call("input_projection", 110, 90, "ampere_sgemm_64x64_nn", ([4, 8], [8, 16])),
+    Call("head", 210, 50, "ampere_sgemm_64x64_nn", ([4, 16], [16, 2])),
+    Call("exchange", 300, 40, "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevComm*)"),
+    Call("exchange", 400, 30, "ncclDevKernel_SendRecv(ncclDevComm*)"),
+    Call("exchange", 500, 20, "ncclDevKernel_Generic(ncclDevComm*)"),
+    Call("exchange", 600, 10, "void nccl::ncclKernel_ReduceScatter_RING_LL_Sum_half()"),
+]
+
+
+def job_as_planes():
+    host, stream = [], []
+    for at, number in zip(range(0, 3000, 1000), NUMBERS, strict=True):
+        host += [marker(number, at, 1000), event("load_batch", at, LOAD_MICROS)]
+        for index, call in enumerate(CALLS_OF_A_STEP):
+            start, name = at + call.start, f"op{index}:{'MatMul' if call.shapes else 'Identity'}"
+            shape = {"shape": f"({';'.join(f'float{each}' for each in call.shapes)})".replace(" ", "")}
+            host += [event(call.annotation, start - 4, 4), event(name, start - 3, 3, **shape if call.shapes else {})]
+            host.append(event("cuLaunchKernel", start - 2, 1, correlation_id=start))
+            stream.append(event(call.kernel, start, call.micros, correlation_id=start, tf_op=name))
+    return {"/host:CPU": {"python": host}, GPU: {"Stream #7": stream}}
+
+
+def job_as_xspace(path):
+    return capture(path, job_as_planes())
+
+
+def job_as_trace_json(path):
+    listed = []
+    for pid, lines in job_as_planes().items():
+        listed.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": pid}})
+        for tid, events in lines.items():
+            listed.append({"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": {"name": tid}})
+            for name, ts, dur, _, _, stats in events:
+                args = {key: str(value) for key, value in stats.items()}
+                listed.append({"ph": "X", "name": name, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": args})
+    path.write_text(json.dumps({"traceEvents": listed}))
+    return path
+
+
+def job_as_pytorch(path):
+    listed = []
+    for at, number in zip(range(0, 3000, 1000), NUMBERS, strict=True):
+        listed += [pytorch.note(f"ProfilerStep#{number}", at, 1000), pytorch.note("load_batch", at, LOAD_MICROS)]
+        for call in CALLS_OF_A_STEP:
+            start, name = at + call.start, "aten::mm" if call.shapes else "aten::copy_"
+            listed += [pytorch.note(call.annotation, start - 4, 4), pytorch.op(name, start - 3, 3, *call.shapes)]
+            listed += [pytorch.launch(start, start - 2), pytorch.kernel(start, call.kernel, start, call.micros)]
+    return pytorch.trace(path, listed)
+
+
+JOB_FORMATS = [job_as_xspace, job_as_trace_json, job_as_pytorch]
+PRODUCTS = 2 * 4 * 8 * 16 + 2 * 4 * 16 * 2
+JOB_ANSWERS = {
+    "markers": ("step, period_micros FROM steps", [(number, 1000) for number in NUMBERS]),
+    "input": ("input_wait_micros FROM steps", [(LOAD_MICROS,)] * 3),
+    "flops": ("matmul_float_ops FROM steps", [(PRODUCTS,)] * 3),
+    "parts": (
+        "part, micros FROM step_breakdown WHERE step = 8 AND micros > 0",
+        [("communication", 100), ("compute", 140), ("idle", 660), ("input", LOAD_MICROS)],
+    ),
+    "collectives": (
+        "collective, duration_picos // 1000000 FROM events WHERE step = 8 AND collective IS NOT NULL",
+        [("all-reduce", 40), ("reduce-scatter", 10), ("send-recv", 30), ("unknown", 20)],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    root = tmp_path_factory.mktemp("job")
+    for write in JOB_FORMATS:
+        proflake.ingest(root / "lake", write(root / write.__name__), run=write.__name__)
+    with proflake.open(root / "lake") as lake:
+        yield lake
+
+
+@pytest.mark.parametrize("topic", JOB_ANSWERS)
+def test_every_format_of_a_job_gives_the_answers_of_arithmetic(jobs, topic):
+    query, expected = JOB_ANSWERS[topic]
+    rows = jobs.sql(f"SELECT run, {query} ORDER BY ALL").fetchall()
+    for write in JOB_FORMATS:
+        assert [row[1:] for row in rows if row[0] == write.__name__] == expected, write.__name__
+
+
+def activities(path):
+    return {row["name"]: row["activity"] for row in proflake.flatten(path)["events"].to_pylist()}
+
+
+def test_an_annotation_loads_data_while_another_thread_multiplies(tmp_path):
+    """The products belong to other work: to a program that was dispatched before, or to the thread that trains."""
+    planes = {"python": [marker(1, 0, 100), event("load_batch", 10, 50)], "worker": [event("a:MatMul", 20, 9)]}
+    assert activities(capture(tmp_path, {"/host:CPU": planes}))["load_batch"] == "input"
+    listed = [pytorch.note("load_batch", 10, 50, tid=7), pytorch.op("aten::mm", 20, 9)]
+    assert activities(pytorch.trace(tmp_path / "t.json", listed))["load_batch"] == "background"
+
+
+def test_an_annotation_around_a_backward_pass_on_another_thread_loads_nothing(tmp_path):
+    backward = [("MmBackward0", 20, 20), ("aten::mm", 21, 9)]
+    listed = [pytorch.op("aten::mm", 1, 5, sequence=3), pytorch.note("input_gradients", 10, 50)]
+    listed += [
+        pytorch.op(*each, sequence=3 if each is backward[0] else None, tid=pytorch.AUTOGRAD) for each in backward
+    ]
+    assert activities(pytorch.trace(tmp_path / "t.json", listed))["input_gradients"] == "none"
+
+
+def test_an_annotation_around_a_compiled_product_loads_nothing(tmp_path):
+    program = Program()
+    program.add("dot.1", "f32[4,2]", "dot", "f32[4,8]", "f32[8,2]", op_name="jit(f)/dot_general")
+    host = [marker(1, 0, 100), event("input_layer", 10, 20), event("launch", 11, 1, correlation_id=5)]
+    planes = {"/host:CPU": {"python": host}, GPU: {"Stream #7": [program.kernel("dot.1", 50, correlation_id=5)]}}
+    assert activities(capture_with(tmp_path, [program], planes))["input_layer"] == "none"

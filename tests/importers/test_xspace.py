@@ -6,9 +6,9 @@ from hypothesis import given, strategies as st
 
 import proflake
 from builders import DATA, rows, save
-from proflake._importers.common.intervals import enclosing
-from proflake._importers.xspace import cutting as reader
+from proflake._importers.xspace import pieces as reader
 from proflake._io.protos import message
+from proflake._timeline.nesting import enclosing
 from xspace_builders import GPU, HOST, TPU, add_stats, capture, event, marker, stat_id, xspace
 
 TF2 = DATA / "xspace/tf2-five-steps.xplane.pb"
@@ -37,7 +37,7 @@ def test_batches_do_not_show(monkeypatch):
     monkeypatch.setattr(reader, "_GUESS_BYTES", 160)
     monkeypatch.setattr("proflake._io.spill._LEAST_BYTES", 1)
     monkeypatch.setattr("proflake._importers.xspace.events._NESTED_AT_ONCE", 50)
-    monkeypatch.setattr("proflake._importers.common.intervals.BLOCK", 11)
+    monkeypatch.setattr("proflake._timeline.columns.BLOCK", 11)
     cut = proflake.flatten(TF2)
     for name in ("events", "xspace_stats", "execs"):
         ours, theirs = (tables[name].drop_columns("run_id").to_pylist() for tables in (cut, whole))

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from proflake._importers.common.timed_ops import OpTable, emit_nodes
 from proflake._importers.format import Format
+from proflake._importers.nodes.from_events import OpTable, emit_nodes
 from proflake._importers.output import Facts
 
 TOY = Format(

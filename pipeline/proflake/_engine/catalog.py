@@ -17,7 +17,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from proflake._schema import TABLES
+from proflake._schema import TABLES, op_table
 
 FOLDER = Path(str(files("proflake._sql")))
 
@@ -38,12 +38,12 @@ class SqlFile(NamedTuple):
 
 @cache
 def sql_files() -> dict[str, SqlFile]:
-    """Every file, by its path within `sql/`."""
-    return {path.relative_to(FOLDER).as_posix(): _read(path) for path in sorted(FOLDER.rglob("*.sql"))}
+    """Every file, by its path within `sql/`. The macros that look names up in the table of ops count as one."""
+    texts = {path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in sorted(FOLDER.rglob("*.sql"))}
+    return {path: _read(text) for path, text in (texts | {"macros/op_table.sql": op_table.sql()}).items()}
 
 
-def _read(path: Path) -> SqlFile:
-    text = path.read_text(encoding="utf-8")
+def _read(text: str) -> SqlFile:
     declared: dict[str, list[str]] = {"Compares runs": [], "Summarized": []}
     for label, names in _DECLARATION.findall(f"\n{text}"):
         declared[label] += names.split(", ")

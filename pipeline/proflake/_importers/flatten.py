@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from importlib import import_module
 
-from proflake._importers.common.checks import CheckedSink
-from proflake._importers.common.steps import FROM_WHOLE_CAPTURE
+from proflake._importers.checks import CheckedSink
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
+from proflake._timeline.steps import FROM_WHOLE_CAPTURE
 
 _EARLIEST_DATE_NANOS = 10**18
 """September 2001. A clock that shows less counts from the machine's boot or from the capture's start."""

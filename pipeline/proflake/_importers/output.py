@@ -32,7 +32,7 @@ class Facts:
     captured_at: datetime | None = None
     """In UTC. If it is left out, `flatten` takes it from an `origin_nanos` that counts from 1970."""
     steps_from: str | None = None
-    """One of the values in `common.steps`. If it is left out, each step counts as a whole capture."""
+    """One of the values in `_timeline/steps.py`. If it is left out, each step counts as a whole capture."""
     has_trace: bool = False
     miss_accelerator_stream: bool = False
     lacks: list[str] = field(default_factory=list)

@@ -1,6 +1,5 @@
 """Taking decoded messages apart without a Python loop: nested lists to flat rows, and back."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
-
-_FEW_TEXTS = 100
+Mask = NDArray[np.bool_]
 
 
 def ints(array: pa.Array | pa.ChunkedArray) -> Ints:
@@ -97,13 +95,11 @@ def sums(rows: Ints, values: Ints, count: int) -> Ints:
     return totals
 
 
-def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    """Whether the regular expression is found in each text."""
-    # Arrow compiles the pattern at every call, which for a few texts takes longer than Python's whole search.
-    if len(texts) > _FEW_TEXTS:
-        return np.asarray(pc.match_substring_regex(texts, pattern), bool)
-    search = re.compile(pattern, re.ASCII).search
-    return np.array([search(text or "") is not None for text in texts.to_pylist()], bool)
+def matching(texts: pa.Array, pattern: str) -> Mask:
+    """Whether the regular expression, in RE2's syntax, is found in each text. A dictionary is searched only once."""
+    if isinstance(texts, pa.DictionaryArray):
+        return np.append(matching(texts.dictionary, pattern), False)[ints(texts.indices.fill_null(-1))]
+    return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False), bool)
 
 
 def encoded(texts: pa.Array) -> pa.DictionaryArray:
@@ -113,16 +109,14 @@ def encoded(texts: pa.Array) -> pa.DictionaryArray:
     return texts.dictionary_encode()
 
 
-def masked(numbers: NDArray[Any], is_null: NDArray[np.bool_] | None) -> pa.Array:
+def masked(numbers: NDArray[Any], is_null: Mask | None) -> pa.Array:
     """Do what `pa.array(numbers, mask=is_null)` does, which goes through the mask a bit at a time."""
     validity = None if is_null is None or not is_null.any() else pa.py_buffer(np.packbits(~is_null, bitorder="little"))
     values = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, values])
 
 
-def labels(
-    indices: NDArray[Any], names: pa.Array | list[str], is_null: NDArray[np.bool_] | None = None
-) -> pa.DictionaryArray:
+def labels(indices: NDArray[Any], names: pa.Array | list[str], is_null: Mask | None = None) -> pa.DictionaryArray:
     """A text column with few distinct values, without a copy of the text per row."""
     dictionary = pa.array(names, pa.string()) if isinstance(names, list) else names
     return pa.DictionaryArray.from_arrays(masked(indices.astype(np.int32, copy=False), is_null), dictionary, safe=False)

@@ -1,7 +1,11 @@
 """The three forms of a message: binary, protobuf's text format and JSON."""
 
+import codecs
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from typing import Literal
 
 from proflake._errors import MalformedError
@@ -33,8 +37,23 @@ def peek(start: bytes) -> str:
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """Text in UTF-8, UTF-16 or UTF-32, without its byte order mark."""
-    try:
+    with _naming_bad_text():
         return data.decode(json.detect_encoding(data), errors)
+
+
+def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Do what `decode` does a chunk at a time, and give UTF-8. Text that is in UTF-8 already is not checked."""
+    first = next(chunks)
+    if (encoding := json.detect_encoding(first)).startswith("utf-8"):
+        yield from chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+    else:
+        with _naming_bad_text():
+            yield from map(str.encode, codecs.iterdecode(chain([first], chunks), encoding))
+
+
+@contextmanager
+def _naming_bad_text() -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError as error:
-        cause = f"byte {error.start} is not valid {error.encoding}: the text is damaged, or in another encoding"
-        raise MalformedError(cause) from None
+        raise MalformedError(f"it is not valid {error.encoding}: the text is damaged, or in another encoding") from None

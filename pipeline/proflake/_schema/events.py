@@ -32,7 +32,8 @@ EVENTS = Table(
         "activity",
         VARCHAR,
         "What its time counts as: `compute`, `communication`, `copy`, `compile`, `input`, `background` (work for no "
-        "step, such as prefetching) or `none`. NULL means the usual one for its category and op type.",
+        "step, such as prefetching), `call` (an op that holds a wait, and computes when nothing else applies) or "
+        "`none`. NULL means the usual one for its category and op type.",
     ),
     Column("cause_id", BIGINT, "The event that launched or dispatched it; NULL if none or not recorded."),
     Column(
@@ -75,8 +76,8 @@ TIMELINE_RECORDS = Table(
     Column("pid", BIGINT, "Its process, which a record named `process_name` describes."),
     Column("tid", BIGINT, "Its row within the process."),
     Column("id", VARCHAR, "What ties the records of one arrow or tensor together."),
-    Column("ts_micros", DOUBLE, "Its time, in microseconds on the capture's clock."),
-    Column("args", VARCHAR, "Its arguments, as JSON."),
+    Column("ts_micros", DOUBLE, "Its time, in microseconds on the capture's clock.", varied=True),
+    Column("args", VARCHAR, "Its arguments, as JSON.", varied=True),
 )
 
 TABLES = (EVENTS, TIMELINE_RECORDS, COMPILE_PHASES)

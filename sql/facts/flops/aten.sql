@@ -20,15 +20,9 @@ WITH calls AS (
         run, call_id, node_id, op, is_call, gap_reason, arguments, inner_words, input_shapes, output_shape,
         _number_type(dtype) AS number_type,
         [_elements(shape) FOR shape IN input_shapes] AS sizes,
-        CASE
-            WHEN NOT _aten_multiplies(op) THEN NULL
-            WHEN regexp_matches(op, '(mm|mm_v2|mv|dot|activation)_?$') THEN 'matmul'
-            WHEN regexp_matches(op, '::_?convolution(_overrideable)?$') THEN 'convolution'
-            WHEN regexp_matches(op, '::(\w+_)?convolution(_transpose)?_backward(_overrideable)?$') THEN 'gradients'
-            WHEN contains(op, 'attention') THEN 'attention'
-            WHEN contains(op, 'mkldnn_rnn') THEN 'recurrent'
-            ELSE 'other product'
-        END AS formula,
+        _aten_formula(op) AS formula,
+        -- The library fbgemm has `mm_` in the names of all its ops, whatever they do.
+        coalesce(_aten_role(replace(op, 'fbgemm_gpu', '')), '') AS role,
         contains(op, 'backward') AS is_backward,
         -- A bias, or the gradient of the result, comes before the operands that are multiplied.
         1 + (regexp_matches(op, '::_?b?add') OR contains(op, 'attention') AND is_backward)::INT AS first,
@@ -73,8 +67,8 @@ products AS (
         WHEN 'recurrent' THEN (1 + is_backward::INT) * _elements(a[:-2]) * (sizes[2] + sizes[3])
     END AS multiplied,
     _aten_factor(op, arguments) AS factor,
-    formula IS NULL AND gap_reason IS NULL AND (is_call OR _aten_only_moves_data(op)) AS is_free,
-    formula IS NOT NULL OR gap_reason IS NOT NULL OR _aten_may_multiply(op) AS is_heavy
+    formula IS NULL AND gap_reason IS NULL AND (is_call OR role = 'moves data') AS is_free,
+    formula IS NOT NULL OR gap_reason IS NOT NULL OR role = 'may multiply' AS is_heavy
     FROM operands
 ),
 totals AS (

@@ -84,7 +84,7 @@ CASE
     WHEN _calls_a_function(op) THEN _flops_by('call')
     WHEN regexp_full_match(op, '_?Xla(Run|Launch)(V2)?|TPUExecute.*|TRTEngineOp|XlaCallModule') THEN _flops_by('compiled')
     WHEN regexp_full_match(op, '(Block)?LSTM.*|GRUBlock.*|CudnnRNN(Backprop)?(V\d)?') THEN _flops_by('unknown recurrent')
-    WHEN regexp_matches(op, 'MatMul|Conv(\d|V\d|olution|$)|^XlaDot|Attention') THEN _flops_by('unknown matmul')
+    WHEN _op_product(op) IS NOT NULL THEN _flops_by('unknown matmul')
 
     -- Ops that copy elements from their inputs to their output.
     WHEN regexp_full_match(op,

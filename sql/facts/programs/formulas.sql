@@ -1,17 +1,9 @@
 -- The FLOPs of one execution of a compiled instruction. As in flops/formulas.sql, a multiply-add counts 2, any other
 -- operation on an element counts 1, and the arithmetic is in DOUBLE, which is exact up to 9e15.
 
--- Which formula counts an instruction. A library call is known by its target, and anything else by its opcode.
-CREATE MACRO _instruction_formula(kind, is_from_matmul) AS CASE
-    WHEN regexp_full_match(kind,
-        '(scaled-)?dot|__cublas\$(gemm|lt\$matmul.*)|__cudnn\$blockScaledDot|__onednn\$matmul'
-    ) THEN 'matmul'
-    WHEN kind IN ('te_gemm_ffi', 'te_gemm_v2_ffi') THEN 'matmul with a collective'
-    WHEN kind IN ('ragged-dot', '__cublas$lt$groupedMatmul') THEN 'matmul by groups'
-    WHEN kind = 'convolution' THEN 'matmul as convolution'
-    WHEN regexp_full_match(kind, '__cudnn\$conv(Forward|BiasActivation|Backward).*|__onednn\$convolution')
-        THEN 'matmul as library convolution'
-    WHEN regexp_full_match(kind, '__cudnn\$fmha.*|te_fused_attn_(for|back)ward.*') THEN 'matmul in attention'
+-- Which formula counts an instruction that is no product, by its opcode or the target of its library call. The table of
+-- ops, `_schema/op_table.py`, has the formulas of the products.
+CREATE MACRO _formula_unless_product(kind, is_from_matmul) AS CASE
     -- XLA may turn a small matmul or convolution into a multiplication and a sum, or sum a large one in parts.
     WHEN is_from_matmul AND kind IN ('multiply', 'reduce') THEN if(kind = 'reduce', 'none', 'matmul by elements')
     WHEN regexp_full_match(kind,
@@ -33,8 +25,6 @@ END;
 -- A number in a custom call's settings, which are JSON (`"n":"7"`) or MLIR's attributes (`n = 7 : i64`).
 CREATE MACRO _setting(config, name) AS
 try_cast(regexp_extract(config, '\b' || name || '"?\s*[:=]\s*"?(-?\d+)', 1) AS BIGINT);
-
-CREATE MACRO _size_of(shape) AS list_product(shape || [1]);
 
 -- Whether a convolution's spatial axis stands for a batch or a group, so that each output meets one element. XLA writes
 -- that in three ways, and in each the window is as long as the input.
@@ -62,17 +52,16 @@ WITH classified AS (
         operand_shapes[2] AS b,
         operands IS NOT NULL AS is_recorded,
         coalesce(target, opcode) AS kind,
-        coalesce(regexp_matches(op, 'dot_general|conv_general_dilated|MatMul|Einsum|Conv[23][Dd]|Xla(Dot|Conv)'), false)
-            AS is_from_matmul
+        coalesce(_op_product(op) IN ('matmul', 'convolution'), false) AS is_from_matmul
     FROM instructions
     WHERE timed_id IS NOT NULL
 )
 SELECT
     *,
-    if(is_recorded, _instruction_formula(kind, is_from_matmul), NULL) AS formula,
-    _size_of(shape) AS outputs,
-    _size_of(a) AS inputs,
-    _size_of([axis.size FOR axis IN window_axes]) AS window_size,
+    if(is_recorded, coalesce(_instruction_formula(kind), _formula_unless_product(kind, is_from_matmul)), NULL) AS formula,
+    _product_of(shape) AS outputs,
+    _product_of(a) AS inputs,
+    _product_of([axis.size FOR axis IN window_axes]) AS window_size,
     -- cuBLAS lists the axes that a matmul sums over, and cuDNN the batch, heads, queries and keys of an attention.
     regexp_extract_all(regexp_extract(config, if(kind LIKE '%fmha%',
         'intermediate_tensor_shape.*?"dimensions":\s*\[([^]]*)', '"lhs_contracting_dimensions":\s*\[([^]]*)'
@@ -113,11 +102,11 @@ SELECT
         WHEN 'element-wise' THEN outputs
         WHEN 'reduce' THEN greatest(inputs - outputs, 0)
         WHEN 'reduce-window' THEN outputs * window_size
-        WHEN 'select-and-scatter' THEN _size_of(b) * (window_size + 1)
-        WHEN 'scatter' THEN if(applies = 'parameter', 0, _size_of(operand_shapes[-1]))
+        WHEN 'select-and-scatter' THEN _product_of(b) * (window_size + 1)
+        WHEN 'scatter' THEN if(applies = 'parameter', 0, _product_of(operand_shapes[-1]))
         WHEN 'matmul by elements' THEN 2 * outputs
         WHEN 'matmul by groups' THEN 2 * inputs * shape[-1]
-        WHEN 'matmul' THEN 2 * outputs * _size_of(CASE
+        WHEN 'matmul' THEN 2 * outputs * _product_of(CASE
             WHEN kind LIKE '%onednn%' THEN [a[if(regexp_matches(config, '"transpose_a":\s*true'), -2, -1)]]
             WHEN kind LIKE '%cudnn%' THEN a[-1:]
             WHEN kind LIKE '%dot' OR contains(config, 'lhs_contracting_dimensions')
@@ -129,25 +118,25 @@ SELECT
             [if(contains(config, 'lhs_transposed = true'),
                 a[:_setting(config, 'lhs_axis_boundary')], a[_setting(config, 'lhs_axis_boundary') + 1:])],
             lambda summed: if(summed IS NULL, NULL,
-                2 * greatest(outputs * _size_of(summed), inputs / _size_of(summed) * _size_of(operand_shapes[3])))
+                2 * greatest(outputs * _product_of(summed), inputs / _product_of(summed) * _product_of(operand_shapes[3])))
         )[1]
         -- A gradient is a convolution too. The smaller of the input's and the output's extent makes it count as its
         -- forward op does.
         WHEN 'matmul as convolution' THEN 2 * b[axes.kernel_input_feature_dimension + 1]::DOUBLE
             * shape[axes.output_batch_dimension + 1] * shape[axes.output_feature_dimension + 1]
-            * _size_of(list_transform(coalesce(window_axes, []), lambda w, i:
+            * _product_of(list_transform(coalesce(window_axes, []), lambda w, i:
                 least(a[axes.input_spatial_dimensions[i] + 1], shape[axes.output_spatial_dimensions[i] + 1])::DOUBLE
                 * if(_is_batch_axis(w, a[axes.input_spatial_dimensions[i] + 1]), 1, w.size)
             ))
         -- A library names the three arrays by their part in the forward op: input, filter and output.
         WHEN 'matmul as library convolution' THEN 2 * CASE
-            WHEN kind LIKE '%BackwardFilter' THEN _size_of(b) * outputs
+            WHEN kind LIKE '%BackwardFilter' THEN _product_of(b) * outputs
                 / shape[axes.kernel_output_feature_dimension + 1]
-            WHEN kind LIKE '%cudnn%' THEN if(kind LIKE '%BackwardInput', inputs, outputs) * _size_of(b)
+            WHEN kind LIKE '%cudnn%' THEN if(kind LIKE '%BackwardInput', inputs, outputs) * _product_of(b)
                 / b[axes.kernel_output_feature_dimension + 1]
             -- oneDNN gets XLA's own form, gradients too, with the spatial axes between the batch and the channels.
-            WHEN len(b) = len(shape) AND _setting(config, 'feature_dim') = len(shape) - 1 THEN shape[1] * _size_of(b)
-                * _size_of(list_transform(shape[2:-2], lambda extent, i: least(extent, a[i + 1])))
+            WHEN len(b) = len(shape) AND _setting(config, 'feature_dim') = len(shape) - 1 THEN shape[1] * _product_of(b)
+                * _product_of(list_transform(shape[2:-2], lambda extent, i: least(extent, a[i + 1])))
         END
         -- The forward pass is two products. The backward pass repeats the first and adds four.
         WHEN 'matmul in attention' THEN if(is_ragged, NULL,
@@ -158,7 +147,7 @@ SELECT
         ELSE if(formula IS NULL,
             -- A Pallas kernel may carry its author's estimate.
             _setting(regexp_extract(config, '"cost_estimate".*'), 'flops'),
-            list_sum([_size_of(operand) FOR operand IN operand_shapes]))
+            list_sum([_product_of(operand) FOR operand IN operand_shapes]))
     END AS operations
 FROM _attention_sizes;
 

@@ -14,14 +14,14 @@ import pyarrow.compute as pc
 
 from proflake._importers.chrome_json import values
 from proflake._importers.chrome_json.reader import Reader, column, of_phase, on_clock, timed
-from proflake._importers.common.clock import Clock
-from proflake._importers.common.numbering import Numbering
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.xspace import importer as xspace
 from proflake._io import columnar, protos, wire
 from proflake._io.arrays import ints, offsets_of
 from proflake._io.source import Source
+from proflake._timeline.clock import Clock
+from proflake._timeline.columns import Numbering
 
 CAPS = (1_000_000, 5_000_000)
 """The writer keeps only this many events, the earliest ones. The number has changed over the years."""
@@ -62,8 +62,8 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     source, *others = plan.sources
     reader, space = Reader(source), _Space()
     for entries, intervals in reader.batches():
-        # Some writers make an instant of an event that has no length.
-        if len(events := pa.concat_tables([intervals, timed(of_phase(entries, "i", "I"))])):
+        # Some writers turn an XSpace's event without length into an instant.
+        if len(events := pa.concat_tables([intervals, timed(of_phase(entries, "iI"))])):
             space.add(events.sort_by("event_id").combine_chunks())
     converted = _Converted(source.path, source.kind, pieces=space.serialized(reader))
     facts = xspace.flatten(replace(plan, sources=[converted, *others]), sink)
@@ -76,7 +76,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     for cut in filter(cuts.get, cuts):
         facts.lacks.append("dropped events")
         facts.warnings.append(f"{source.path}: {cut}, so totals may be too low; the .xplane.pb has everything")
-    facts.lacks.append("no compiled programs or allocations (only the .xplane.pb has them)")
+    facts.lacks += ["dropped events"] * reader.has_dropped_events + ["no compiled programs or allocations"]
     return facts
 
 
@@ -96,7 +96,7 @@ class _Space:
         )
         # The writer shows a step's root under the step's name, such as `train 3`, and drops the stat that marks a root.
         is_root = step_name.is_valid()
-        shown = column(intervals, "name").fill_null("")
+        shown = column(intervals, "name").cast(pa.string()).fill_null("")
         unnumbered = pc.replace_substring_regex(shown, r"(^| )\d+$", "")
         plain = pc.if_else(
             pc.equal(unnumbered, ""), pc.if_else(step_number.is_valid(), "step", "FunctionRun"), unnumbered
@@ -106,7 +106,7 @@ class _Space:
         kind = self._kinds.of(pc.binary_join_element_wise(name, display_name, "\0"))
 
         times = on_clock(intervals, self._clock)
-        # Others give it one picosecond.
+        # XProf writes an event without length as one picosecond long. Restore the 0, so that nothing nests in it.
         duration = np.where(times["duration_picos"] == 1, 0, times["duration_picos"])
         stats = self._stats_of(values.objects_only(args), np.asarray(is_root))
         events = pa.table(
@@ -127,7 +127,7 @@ class _Space:
         """The JSON has every value as text. One that looks like a number was one."""
         decoded = msgspec.json.decode(values.as_array(args), type=list[dict[str, msgspec.Raw]])
         keys = pa.array(chain.from_iterable(decoded), pa.string())
-        texts = values.texts(values.from_raw(chain.from_iterable(map(dict.values, decoded))))
+        texts = values.texts(values.from_lines(values.as_lines(chain.from_iterable(map(dict.values, decoded)))))
         owners = np.repeat(np.arange(len(decoded)), np.fromiter(map(len, decoded), np.int64, len(decoded)))
         roots = np.flatnonzero(is_root)
         keys, texts = (

@@ -1,15 +1,14 @@
 """Many programs write Chrome's JSON. Each dialect is a format, and the first that recognises a file reads it."""
 
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from proflake._errors import InputError
 from proflake._importers.format import Format
 from proflake._importers.xspace.format import XSPACE
 from proflake._io import forms, storage
-from proflake._io.source import HEAD_BYTES, Source
+from proflake._io.source import Source
 
 _CHROME_JSON = r'"traceEvents"\s*:\s*\[|\A\s*\[\s*\{(?=.*"ph"\s*:)'
 _TENSORFLOW_1 = r'"Allocators"|"/[^"]*(?i:[cgt]pu)[^"]* (Compute|Tensors)"|"Op \w+ threads: '
@@ -34,32 +33,36 @@ def _has(*alternatives: tuple[str, ...]) -> Callable[[bytes], bool]:
 
 def _capture_tag(source: Source) -> dict[str, str]:
     """The hosts or ranks of one job each write a file, and all of them into one folder."""
-    return {} if source.is_pipe else {"capture": storage.short_name(os.path.dirname(source.address))}
+    return {} if source.is_pipe else {"capture": source.folder_name}
 
 
 def _host_tags(source: Source) -> dict[str, str]:
     return _capture_tag(source) | {"host": re.sub(r"(?i)\.trace$", "", storage.stem(source.path))}
 
 
-def _rank_tags(source: Source) -> dict[str, str]:
-    text = ""
-    with suppress(InputError):  # the importer will say what is wrong with the file
-        text = forms.peek(source.head())
-        # A capture that was triggered from outside the job has its rank at the end. It is written unpacked.
-        if '"distributedInfo"' not in text and source.path.endswith(".json") and not source.is_pipe:
-            with source.skimmed() as stream:
-                stream.seek(max(source.stored_bytes() - HEAD_BYTES, 0))
-                text = stream.read(HEAD_BYTES).decode(errors="replace")
-    stated = text.partition('"distributedInfo"')[2]
-    tags = {key: found[1] for key in ("rank", "world_size") if (found := re.search(rf'"{key}"\s*:\s*(\d+)', stated))}
+def tags_of_rank(source: Source, stated: Mapping[str, object]) -> dict[str, str]:
+    """Return the tags of a PyTorch trace whose `distributedInfo` is `stated`."""
+    tags = {key: str(stated[key]) for key in ("rank", "world_size") if str(stated.get(key)).isdecimal()}
     return tags | _capture_tag(source) | {"host": f"rank-{tags['rank']}"} if "rank" in tags else {}
+
+
+def _rank_tags(source: Source) -> dict[str, str]:
+    """Look for the rank at the start of the file. If it comes later, the importer adds these tags."""
+    if source.ingested:
+        # A tag `rank` without a tag `capture` came from the path or from the user, and not from the file.
+        kept = {key: value for key, value in source.ingested.tags.items() if key in ("rank", "world_size", "host")}
+        return kept | _capture_tag(source) if "rank" in kept and "capture" in source.ingested.tags else {}
+    stated = ""
+    with suppress(InputError):  # the importer will say what is wrong with the file
+        stated = forms.peek(source.head()).partition('"distributedInfo"')[2].partition('"traceEvents"')[0]
+    return tags_of_rank(source, dict(reversed(re.findall(r'"(rank|world_size)"\s*:\s*(\d+)\D', stated))))
 
 
 DIALECTS = (
     Format(
         "timeline",
         "a timeline",
-        f"{__package__}.timeline",
+        f"{__package__}.tensorflow_1",
         revision=2,
         provides=("timings",),
         recognise=_has((_TENSORFLOW_1, _CHROME_JSON), (r'"cat"\s*:\s*"Op"', r'"op"\s*:', _CHROME_JSON)),
@@ -69,6 +72,11 @@ DIALECTS = (
         "a trace.json",
         f"{__package__}.as_xspace",
         revision=XSPACE.revision,
+        remedies=dict(XSPACE.remedies)
+        | dict.fromkeys(
+            ("no traces", "no graph", "dropped events", "no compiled programs or allocations"),
+            "use the .xplane.pb of the same capture",
+        ),
         tables_for_flops=XSPACE.tables_for_flops,
         provides=("timings",),
         recognise=_has((_XSPACE, _CHROME_JSON)),
@@ -79,7 +87,16 @@ DIALECTS = (
         "pytorch",
         "a PyTorch trace",
         f"{__package__}.pytorch.importer",
-        revision=2,
+        revision=3,
+        remedies={
+            "no step markers": "record with schedule=... and call step()",
+            "no ops": "record with activities=[CPU, CUDA]",
+            "no accelerator stream": "record with activities=[CPU, CUDA]",
+            "no shapes": "record with record_shapes=True",
+            "no traces": "record with with_stack=True",
+            "no layers": "record with with_stack=True",
+            "no allocations": "record with profile_memory=True",
+        },
         provides=("timings",),
         recognise=_has((_PYTORCH_HEADER,), (_PYTORCH, _CHROME_JSON)),
         tables_for_flops=("events", "aten_calls"),

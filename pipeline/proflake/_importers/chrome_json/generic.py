@@ -3,14 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.chrome_json.ancestry import enclosing_by_lane, take
 from proflake._importers.chrome_json.reader import Reader, on_clock
-from proflake._importers.common.clock import Clock
-from proflake._importers.common.intervals import self_times
-from proflake._importers.common.timed_ops import OpTable, emit_nodes
+from proflake._importers.nodes.from_events import OpTable, emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._io.arrays import constant, ints, labels
+from proflake._timeline.clock import Clock
+from proflake._timeline.columns import take
+from proflake._timeline.nesting import enclosing_by_lane, self_times
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:
@@ -30,7 +30,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         "category": constant("other", count),
         "is_derived": np.zeros(count, bool),
         "parent_id": pa.array(take(ints(intervals["event_id"]), parent), mask=parent < 0),
-        "self_picos": self_times(parent, times["duration_picos"]),
+        "self_picos": np.concatenate([thread[:0], *self_times(parent, times["duration_picos"].take)]),
     }
     sink.add("events", pa.table(columns | times | {"lane": columns["lane"].take(thread)}))
     unknown = (

@@ -1,8 +1,12 @@
 """The one reader of Chrome's trace format. It knows the format's entries, and nothing of who wrote them."""
 
+import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count, islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,29 +16,46 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._importers.chrome_json import values
-from proflake._importers.chrome_json.ancestry import openers
-from proflake._importers.chrome_json.cutting import Pieces
-from proflake._importers.common.clock import PICOS_PER_MICRO, Clock
-from proflake._importers.common.numbering import Numbering
+from proflake._importers.chrome_json.pieces import Pieces
 from proflake._importers.output import Sink
 from proflake._io import forms
 from proflake._io.ahead import read_ahead
-from proflake._io.arrays import Ints, ints
+from proflake._io.arrays import Ints, ints, matching
 from proflake._io.source import Source
+from proflake._timeline.clock import PICOS_PER_MICRO, Clock
+from proflake._timeline.columns import Numbering, openers
 
 MAX_OPEN_INTERVALS = 100_000
+_PIECES_PER_BATCH = 16
 
-_TEXTS = {"ph": "phase", "cat": "category", "name": "name", "pid": "pid", "tid": "tid", "id": "id"}
+_TEXTS = {"ph": "phase", "cat": "category", "name": "name", "pid": "pid", "tid": "tid"}
+_Scalar = str | int | float | bool | None
 _TIMES = ("start_micros", "start_rest", "duration_micros", "duration_rest")
 _NOT_A_VALUE = re.compile(rb'("(?:[^"\\]|\\.)*+")|(?<=:)\s*+(?:N/A|-?(?i:infinity|inf|nan)|(?=[,}]))', re.DOTALL)
 _NAME_WITH_QUOTES = re.compile(rb'(?s)("cat": "\w+",\s+"name": ")([^"]*+"(?!,\s+"pid": ).{0,4096}?)(?=",\s+"pid": )')
+_BAD_ESCAPE = re.compile(rb'\\(?!["/bfnrt]|u[0-9a-fA-F]{4})')
 _CONTROLS_TO_BLANKS = bytes.maketrans(bytes(range(32)), b" " * 32)
+
+
+class _Entry(msgspec.Struct, gc=False):
+    ph: _Scalar = None
+    cat: _Scalar = None
+    name: _Scalar = None
+    pid: _Scalar = None
+    tid: _Scalar = None
+    id: msgspec.Raw = values.ABSENT
+    ts: msgspec.Raw = values.ABSENT
+    dur: msgspec.Raw = values.ABSENT
+    args: msgspec.Raw = values.ABSENT
+
+
+_DECODER = msgspec.json.Decoder(list[_Entry])
 
 
 class Batch(NamedTuple):
     entries: pa.Table
-    """Every entry: `event_id`, `phase`, `category`, `name`, `pid`, `tid` and `id` as text, `thread` as an index into
-    `Reader.threads`, and `ts`, `dur` and `args` as JSON."""
+    """Every entry: `event_id`; `phase`, `category`, `name`, `pid` and `tid` as dictionary-encoded text; `thread` as an
+    index into `Reader.threads`; and `id`, `ts`, `dur` and `args` as JSON."""
     intervals: pa.Table
     """The entries of phase `X`, and those of phase `B` that have ended, with their times (see `timed`)."""
 
@@ -47,7 +68,8 @@ class Reader:
     """
 
     def __init__(self, source: Source, is_lenient: bool = False) -> None:
-        self._source, self._is_lenient = source, is_lenient
+        self._source, self._is_lenient, self._has_windows_paths = source, is_lenient, False
+        self._pieces = Pieces(read_ahead(forms.as_utf8(source.chunks())))
         self._open: pa.Table | None = None
         self.threads = Numbering()
         """Each `pid` and `tid`, joined by a line break."""
@@ -55,24 +77,22 @@ class Reader:
         self.thread_names: dict[int, str] = {}
         self.header: dict[str, Any] = {}
         """The keys beside `traceEvents`."""
-        self.unpaired = 0
-        """How many entries of phase `B` or `E` have no partner, and so are no interval."""
+        self._unpaired = 0
 
     def batches(self, sink: Sink | None = None) -> Iterator[Batch]:
         """Read the file. A sink gets every entry, as a row of `timeline_records`."""
-        pieces, count, has_events = Pieces(self._source.chunks()), 0, False
-        for piece in read_ahead(iter(pieces)):
-            entries = self._entries(self._compact(piece), count)
-            count += len(entries)
+        pieces, first_id, has_events = iter(self._pieces), 0, False
+        while entries := self._entries(islice(pieces, _PIECES_PER_BATCH), first_id):
+            first_id += len(entries)
             has_events |= entries["phase"].null_count < len(entries)
             self._note_names(of_phase(entries, "M"))
             if sink and sink.wants("timeline_records"):
                 sink.add("timeline_records", _stored(entries))
-            intervals = [timed(of_phase(entries, "X")), *self._ended(of_phase(entries, "B", "E"))]
+            intervals = [timed(of_phase(entries, "X")), *self._ended(of_phase(entries, "BE"))]
             yield Batch(entries, pa.concat_tables(intervals).combine_chunks())
-        self.unpaired += len(self._open or ())
+        self._unpaired += len(self._open or ())
         try:
-            self.header = msgspec.json.decode(self._compact(pieces.rest), type=dict[str, Any])
+            self.header = msgspec.json.decode(self._compact(self._pieces.rest), type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
             raise MalformedError(f"damaged JSON: {error}") from None
         if not has_events:
@@ -82,12 +102,22 @@ class Reader:
         pid, _, tid = self.threads.values[thread].partition("\n")
         return pid, tid
 
+    @property
+    def has_dropped_events(self) -> bool:
+        """Whether events are missing from the trace of a framework. Unlike Horovod, those all close their list."""
+        return self._unpaired > 0 or self._pieces.missing_end == "]"
+
     def warnings(self) -> list[str]:
-        lost = f"{self._source.path}: left out {self.unpaired} intervals of which only the start or the end is recorded"
-        return [lost] if self.unpaired else []
+        end = self._pieces.missing_end
+        flaws = {
+            f"left out {self._unpaired} intervals of which only the start or the end is recorded": self._unpaired,
+            f"it lacks its last `{end}`, so it may be truncated or unfinished; all its entries were read": end,
+        }
+        return [f"{self._source.path}: {flaw}" for flaw, applies in flaws.items() if applies]
 
     def _compact(self, text: bytes) -> bytes:
         """Check the JSON, and remove its white space."""
+        text = self._mend_paths(text)
         if not text.isascii():
             text = forms.decode(text, "replace" if self._is_lenient else "strict").encode()
         try:
@@ -98,20 +128,40 @@ class Reader:
                     raise
             with suppress(msgspec.DecodeError):
                 return msgspec.json.format(_mend_values(text), indent=-1)
-            return msgspec.json.format(_mend_values(_mend_names(text)), indent=-1)
+            self._has_windows_paths |= _BAD_ESCAPE.search(text.replace(b"\\\\", b"")) is not None
+            return msgspec.json.format(_mend_values(_mend_quotes(self._mend_paths(text))), indent=-1)
         except (msgspec.DecodeError, RecursionError) as error:
             # The position that the parser gives is within the piece, and would mislead.
             raise MalformedError(f"truncated or damaged JSON: {str(error).partition(' (byte')[0]}") from None
 
-    def _entries(self, piece: bytes, first_id: int) -> pa.Table:
-        try:
-            *named, ts, dur, args = values.columns(piece, *_TEXTS, "ts", "dur", "args")
-        except msgspec.DecodeError:
-            raise MalformedError("damaged JSON: an entry of its list of events is not an object") from None
-        found = {name: values.texts(column) for name, column in zip(_TEXTS.values(), named, strict=True)}
+    def _mend_paths(self, text: bytes) -> bytes:
+        """Once a file has shown a bare backslash, turn all of them into slashes, as later versions of PyTorch do."""
+        return re.sub(rb'\\(?!")', b"/", text) if self._has_windows_paths else text
+
+    def _entries(self, pieces: Iterator[bytes], first_id: int) -> pa.Table:
+        """Parse some pieces. Most entries repeat the texts of another, so each such kind is converted only once."""
+        kinds: dict[tuple[_Scalar, ...], int] = defaultdict(count().__next__)
+        kind: list[int] = []
+        lines: dict[str, list[bytes]] = {key: [] for key in ("id", "ts", "dur", "args")}
+        for piece in pieces:
+            try:
+                entries = _DECODER.decode(self._compact(piece))
+            except msgspec.DecodeError as error:
+                cause = str(error).partition(" - at")[0]
+                raise MalformedError(
+                    f"damaged JSON: an entry of its list is not an object of an event: {cause}"
+                ) from None
+            kind += map(kinds.__getitem__, map(attrgetter(*_TEXTS), entries))
+            for key, parts in lines.items():
+                parts.append(values.as_lines(map(attrgetter(key), entries)))
+        rows = np.array(kind, np.int32)
+        found = {name: _spelt([each[at] for each in kinds]) for at, name in enumerate(_TEXTS.values())}
         pairs = pc.binary_join_element_wise(found["pid"], found["tid"], "\n", null_handling="replace")
-        numbers = {"event_id": np.arange(first_id, first_id + len(ts)), "thread": self.threads.of(pairs)}
-        return pa.table(found | numbers | {"ts": ts, "dur": dur, "args": args})
+        return pa.table(
+            {name: texts.dictionary_encode().take(rows) for name, texts in found.items()}
+            | {"event_id": np.arange(first_id, first_id + len(rows)), "thread": self.threads.of(pairs)[rows]}
+            | {key: values.from_lines(b"".join(parts)) for key, parts in lines.items()}
+        )
 
     def _note_names(self, metadata: pa.Table) -> None:
         if not len(metadata):
@@ -129,11 +179,10 @@ class Reader:
             return
         edges = timed(edges)
         edges = pa.concat_tables([self._open, edges]).combine_chunks() if self._open else edges
-        begins = np.asarray(pc.equal(column(edges, "phase"), "B"))
+        begins = matching(column(edges, "phase"), "B")
         opener = openers(ints(edges["thread"]), begins)
         ends = np.flatnonzero(opener >= 0)
-        self.unpaired += int((~begins).sum()) - len(ends)
-        begins = begins.copy()
+        self._unpaired += int((~begins).sum()) - len(ends)
         begins[opener[ends]] = False
         self._open = edges.filter(begins)
         if len(self._open) > MAX_OPEN_INTERVALS:
@@ -149,18 +198,24 @@ def _mend_values(text: bytes) -> bytes:
     return _NOT_A_VALUE.sub(lambda match: match[1] or b"null", text.translate(_CONTROLS_TO_BLANKS))
 
 
-def _mend_names(text: bytes) -> bytes:
-    """Turn the backslashes of Windows's paths into slashes, as later versions do, and escape quotes."""
-    text = re.sub(rb'\\(?!")', b"/", text)
+def _mend_quotes(text: bytes) -> bytes:
     return _NAME_WITH_QUOTES.sub(lambda match: match[1] + re.sub(rb'\\?"', rb'\\"', match[2]), text)
 
 
+def _spelt(scalars: list[_Scalar]) -> pa.StringArray:
+    """Spell any value that is no string as JSON does, so that `7` equals `"7"`."""
+    spellings = {each: each if each is None or type(each) is str else json.dumps(each) for each in set(scalars)}
+    return pa.array(list(map(spellings.__getitem__, scalars)), pa.string())
+
+
 def column(table: pa.Table, name: str) -> pa.Array:
-    return table[name].combine_chunks()
+    """A column in one piece. `combine_chunks` would copy one that is so already."""
+    return table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
 
 
-def of_phase(entries: pa.Table, *phases: str) -> pa.Table:
-    return entries.filter(pc.is_in(entries["phase"], pa.array(phases)))
+def of_phase(entries: pa.Table, phases: str) -> pa.Table:
+    """The entries whose phase is one of the letters."""
+    return entries.filter(matching(column(entries, "phase"), f"^[{phases}]$"))
 
 
 def timed(entries: pa.Table) -> pa.Table:
@@ -193,6 +248,7 @@ def _stored(entries: pa.Table) -> pa.Table:
         ts_micros = pc.ascii_trim(entries["ts"], '"').cast(pa.float64())
     except pa.ArrowInvalid:
         raise MalformedError("damaged JSON: the time of an entry is not a number") from None
-    kept = {name: entries[name] for name in ("event_id", "phase", "category", "name", "id", "args")}
-    numbered = {name: values.integers(column(entries, name)) for name in ("pid", "tid")}
-    return pa.table(kept | numbered | {"ts_micros": ts_micros})
+    kept = {name: entries[name] for name in ("event_id", "phase", "category", "name", "args")}
+    for name in "pid", "tid":
+        kept[name] = values.integers(column(entries, name).dictionary).take(column(entries, name).indices)
+    return pa.table(kept | {"id": values.texts(column(entries, "id")), "ts_micros": ts_micros})

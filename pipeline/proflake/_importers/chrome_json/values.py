@@ -11,15 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
-from proflake._importers.common.clock import PICOS_PER_MICRO
 from proflake._io.arrays import Ints
+from proflake._timeline.clock import PICOS_PER_MICRO
+
+ABSENT = msgspec.Raw(b"null")
+_ENCODER = msgspec.json.Encoder()
 
 
 def columns(objects: bytes, *keys: str) -> list[pa.StringArray]:
     """For a compact JSON array of objects, the text of each key's value in each object; NULL where it is absent."""
     used = tuple(key for key in keys if f'"{key}"'.encode() in objects)
     decoded = _decoder(used).decode(objects)
-    found = {key: from_raw(map(attrgetter(f"f{index}"), decoded)) for index, key in enumerate(used)}
+    found = {key: from_lines(as_lines(map(attrgetter(f"f{index}"), decoded))) for index, key in enumerate(used)}
     return [found.get(key, pa.nulls(len(decoded), pa.string())) for key in keys]
 
 
@@ -37,19 +40,24 @@ def as_array(values: pa.StringArray) -> bytes:
     return b"[%b]" % pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), ",")[0].as_buffer()
 
 
-def from_raw(values: Iterable[msgspec.Raw]) -> pa.StringArray:
-    # Compact JSON has no line breaks. Joining and splitting on them is far quicker than converting each value.
-    lines = pa.array([msgspec.json.Encoder().encode_lines(values)], pa.binary())
-    found = pc.split_pattern(lines, b"\n").values.view(pa.string())[:-1]
-    return pc.if_else(pc.equal(found, "null"), pa.scalar(None, pa.string()), found)
+def as_lines(values: Iterable[msgspec.Raw]) -> bytes:
+    """Put each value on a line of its own, since compact JSON has no line breaks. Converting each is slower."""
+    return _ENCODER.encode_lines(values)
+
+
+def from_lines(lines: bytes) -> pa.StringArray:
+    """The column of the values that `as_lines` wrote, with NULL for `null`."""
+    codes = np.frombuffer(lines, np.uint8)
+    starts = np.append(0, np.flatnonzero(codes == ord("\n")) + 1)
+    validity = np.packbits(codes[starts[:-1]] != ord("n"), bitorder="little")
+    buffers = validity, (starts - np.arange(len(starts))).astype(np.int32), lines.replace(b"\n", b"")
+    return pa.Array.from_buffers(pa.string(), len(starts) - 1, list(map(pa.py_buffer, buffers)))
 
 
 @cache
 def _decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[list[Any]]:
     names = {f"f{index}": key for index, key in enumerate(keys)}
-    entry = msgspec.defstruct(
-        "Entry", [(name, msgspec.Raw, msgspec.Raw(b"null")) for name in names], rename=names, gc=False
-    )
+    entry = msgspec.defstruct("Entry", [(name, msgspec.Raw, ABSENT) for name in names], rename=names, gc=False)
     return msgspec.json.Decoder(list[entry])  # type: ignore[valid-type]
 
 

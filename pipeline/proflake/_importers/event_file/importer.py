@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from proflake._errors import MalformedError
-from proflake._importers.common.details import add_details, detail_rows
 from proflake._importers.graph_def.model import Model, first_of, of_meta_graph
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.importer import flatten_graph_run
 from proflake._importers.run_metadata.steps import Step
+from proflake._importers.tensorflow.details import add_details, detail_rows
 from proflake._io import tfrecord
 from proflake._io.messages import parse
 

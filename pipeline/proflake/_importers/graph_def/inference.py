@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from proflake._importers.common.attrs import dims
 from proflake._importers.graph_def.operands import MismatchError, Operands, by_op_type
 from proflake._importers.graph_def.shape_rules import shape_rule
 from proflake._importers.graph_def.static_tensor import (
@@ -23,6 +22,7 @@ from proflake._importers.graph_def.static_tensor import (
 )
 from proflake._importers.graph_def.tensor_lists import list_rule
 from proflake._importers.graph_def.value_rules import SHAPE_READERS, constant_values, value_rule
+from proflake._importers.tensorflow.attrs import dims
 
 RESOURCE = 20
 """TensorFlow's number for the type of a variable's handle."""

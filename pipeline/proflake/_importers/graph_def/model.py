@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from proflake._importers.common.details import add_details, detail_rows
 from proflake._importers.output import Sink
+from proflake._importers.tensorflow.details import add_details, detail_rows
 from proflake._io import messages, protos
 from proflake._io.source import Source
 

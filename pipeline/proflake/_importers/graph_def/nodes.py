@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.common.attrs import attr_rows, drop_bulk
-from proflake._importers.common.details import add_details, detail_rows
 from proflake._importers.output import Sink
+from proflake._importers.tensorflow.attrs import attr_rows, drop_bulk
+from proflake._importers.tensorflow.details import add_details, detail_rows
 from proflake._io import columnar
 from proflake._io.arrays import Ints, ints, items, offsets_of, positions
 

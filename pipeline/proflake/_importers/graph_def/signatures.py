@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from proflake._importers.common.attrs import dims
 from proflake._importers.graph_def.assumptions import Input
 from proflake._importers.graph_def.inference import RESOURCE, called_functions
 from proflake._importers.graph_def.model import Model, trainable_variables
 from proflake._importers.graph_def.static_tensor import Shape, checked
+from proflake._importers.tensorflow.attrs import dims
 from proflake._io import protos
 
 _DEFAULT_NAMES = ("serving_default", "default", "serve", "predict", "__call__")

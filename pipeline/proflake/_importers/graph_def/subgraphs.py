@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.common.attrs import attr_rows
-from proflake._importers.common.details import as_json
 from proflake._importers.graph_def.nodes import NODE_COLUMNS, decode_nodes
 from proflake._importers.output import Sink
+from proflake._importers.tensorflow.attrs import attr_rows
+from proflake._importers.tensorflow.details import as_json
 from proflake._io.arrays import positions
 
 

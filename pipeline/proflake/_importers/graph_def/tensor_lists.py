@@ -7,7 +7,6 @@ TensorArray, the `flow` tensor plays that part, as every op that touches the arr
 from collections.abc import Callable
 from typing import Any
 
-from proflake._importers.common.attrs import dims
 from proflake._importers.graph_def.operands import Operands, by_op_type
 from proflake._importers.graph_def.static_tensor import (
     UNKNOWN,
@@ -20,6 +19,7 @@ from proflake._importers.graph_def.static_tensor import (
     narrowed,
 )
 from proflake._importers.graph_def.turns import Counter, over_turns
+from proflake._importers.tensorflow.attrs import dims
 
 _HANDLE = Tensor(())
 

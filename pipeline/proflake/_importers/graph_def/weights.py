@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from proflake._importers.common.attrs import dims
 from proflake._importers.graph_def.blocks import Op
 from proflake._importers.graph_def.operands import by_op_type
 from proflake._importers.graph_def.static_tensor import Tensor, Weight, checked
 from proflake._importers.graph_def.tally import Call
 from proflake._importers.graph_def.value_rules import SHAPE_READERS
+from proflake._importers.tensorflow.attrs import dims
 from proflake._io import protos
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")

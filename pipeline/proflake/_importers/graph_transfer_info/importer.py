@@ -6,11 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.common.details import add_details
 from proflake._importers.graph_def.model import Model
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.importer import flatten_graph_run
+from proflake._importers.tensorflow.details import add_details
 from proflake._io import messages, protos
 from proflake._schema import TABLES
 

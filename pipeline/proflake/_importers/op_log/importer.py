@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.common.checkpoint import add_checkpoint
-from proflake._importers.common.nodes import Graph, emit_graph
-from proflake._importers.common.op_logs import add_log, read_log
+from proflake._importers.checkpoint.variable_values import add_checkpoint
+from proflake._importers.nodes.graph import Graph, emit_graph
+from proflake._importers.op_log.entries import add_log, read_log
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 

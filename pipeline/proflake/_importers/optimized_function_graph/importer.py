@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from proflake._importers.common.details import add_details, detail_rows
 from proflake._importers.graph_def.model import Model
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.importer import flatten_graph_run
+from proflake._importers.tensorflow.details import add_details, detail_rows
 from proflake._io import messages, protos
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.common.clock import Clock
-from proflake._importers.common.devices import places
 from proflake._importers.output import Sink
+from proflake._importers.tensorflow.devices import places
 from proflake._io import arrays
 from proflake._io.arrays import Ints, constant, copied, ints, items
 from proflake._io.protos import message
 from proflake._schema.profile import EXEC_BYTES
+from proflake._timeline.clock import Clock
 
 
 class ExecFlattener:

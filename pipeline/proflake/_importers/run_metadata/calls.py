@@ -6,9 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.common.executor import Roles
-from proflake._importers.common.numbering import Numbering, groups, ranks
-from proflake._importers.common.timed_ops import KERNEL, OP, TRANSFER
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.inference import data_inputs
 from proflake._importers.graph_def.static_calls import add_calls
@@ -16,8 +13,11 @@ from proflake._importers.output import Sink
 from proflake._importers.run_metadata.node_stats import NodeStats
 from proflake._importers.run_metadata.ran_as import LABEL, Form, Operand, call_row, form_of
 from proflake._importers.run_metadata.tensors import Shapes
+from proflake._importers.tensorflow.executor import Roles
 from proflake._io import protos
 from proflake._io.arrays import Ints, ints, items, offsets_of, positions
+from proflake._timeline.columns import Numbering, groups, ranks
+from proflake._timeline.events import KERNEL, OP, TRANSFER
 
 _TENSOR = re.compile(r"(.*?)(?::([0-9]{1,9}))?", re.DOTALL)
 # A tensor from another device arrives through a node that is not timed, named after its producer, as in `split/_3`.

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.common.clock import Clock
-from proflake._importers.common.executor import Listed, Roles, roles_of
-from proflake._importers.common.numbering import groups
 from proflake._importers.run_metadata.node_stats import NodeStats
+from proflake._importers.tensorflow.executor import Listed, Roles, roles_of
 from proflake._io.arrays import Ints, sums
+from proflake._timeline.clock import Clock
+from proflake._timeline.columns import groups
 
 
 def classified(entries: NodeStats) -> Roles:

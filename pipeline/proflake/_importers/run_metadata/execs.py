@@ -6,13 +6,12 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.common.devices import host_of
-from proflake._importers.common.executor import Mask, matches
-from proflake._importers.common.numbering import Numbering, groups, ranks
 from proflake._importers.output import Sink
 from proflake._importers.run_metadata.node_stats import NodeStats
-from proflake._io.arrays import Ints, ints, items, last_of_each, offsets_of, sums
+from proflake._importers.tensorflow.devices import host_of
+from proflake._io.arrays import Ints, Mask, ints, items, last_of_each, matching, offsets_of, sums
 from proflake._schema.profile import EXEC_BYTES
+from proflake._timeline.columns import Numbering, groups, ranks
 
 
 class Execs:
@@ -103,7 +102,7 @@ class Execs:
 
 def is_gpu_allocator(usage: pa.StructArray) -> Mask:
     """tfprof looks for `GPU` in upper case, which leaves out the host's `gpu_host_bfc`."""
-    return matches(usage.field("allocator_name"), "GPU")
+    return matching(usage.field("allocator_name").dictionary_encode(), "GPU")
 
 
 def _memory(entries: NodeStats, on_host: Mask) -> pa.Table:

@@ -1,16 +1,15 @@
-"""Guessing which element-wise ops a fused op replaced, by the rule that `sql/staging/fusions.sql` states."""
+"""Guessing which element-wise ops a fused op replaced, by the rule that the table of ops states."""
 
 import re
-from importlib.resources import files
 from typing import Any
 
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.inference import data_inputs
 from proflake._importers.graph_def.shape_rules import UNARY
 from proflake._importers.graph_def.static_shapes import Scope
+from proflake._schema import op_table
 
-_MACROS = files("proflake._sql").joinpath("staging/fusions.sql").read_text("utf-8").split("CREATE MACRO")[1:]
-_CONTRACTION, _ELEMENT_WISE = (re.compile("".join(re.findall("'(.*)'", macro))) for macro in _MACROS)
+_ROLES = {role: re.compile(pattern) for role, pattern in op_table.rules("op", "role")}
 _MOST_VISITED = 64
 # What a fused op does before any activation, by its type and then by the number of its inputs.
 _BY_INPUTS = {
@@ -47,9 +46,9 @@ def _since_contraction(scope: Scope, last: Any, inputs: list[str]) -> list[str]:
     def follows_head(node: Any) -> bool:
         if node.name not in visited and len(visited) < _MOST_VISITED:
             visited.add(node.name)
-            if _CONTRACTION.fullmatch(node.op):
+            if _ROLES["starts a fusion"].fullmatch(node.op):
                 heads.add(node.name)
-            elif _ELEMENT_WISE.fullmatch(node.op) and sum(map(follows_head, _absorbed(scope, node, inputs))):
+            elif _ROLES["joins a fusion"].fullmatch(node.op) and sum(map(follows_head, _absorbed(scope, node, inputs))):
                 parts[node.name] = re.sub(r"V\d$", "", node.op)
         return node.name in heads or node.name in parts
 

@@ -8,23 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
-from proflake._importers.common.checkpoint import add_checkpoint
-from proflake._importers.common.details import add_details, detail_rows
-from proflake._importers.common.nodes import Graph, add_types, emit_graph
-from proflake._importers.common.numbering import Numbering
-from proflake._importers.common.op_logs import add_op_logs
+from proflake._importers.checkpoint.variable_values import add_checkpoint
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.model import Model, read_model
 from proflake._importers.graph_def.nodes import flatten_nodes
 from proflake._importers.graph_def.static_calls import add_static_calls
 from proflake._importers.graph_def.subgraphs import Subgraphs
+from proflake._importers.nodes.graph import Graph, add_types, emit_graph
+from proflake._importers.op_log.entries import add_op_logs
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.step_stats import StepStatsFlattener
 from proflake._importers.run_metadata.steps import Step, add_steps
+from proflake._importers.tensorflow.details import add_details, detail_rows
 from proflake._io import messages
 from proflake._io.arrays import ints
 from proflake._io.source import Source
+from proflake._timeline.columns import Numbering
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:

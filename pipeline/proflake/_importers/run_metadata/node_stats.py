@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from proflake._importers.common.devices import Place, places
-from proflake._importers.common.executor import NO_NODE, Mask
-from proflake._importers.common.numbering import Numbering
+from proflake._importers.tensorflow.devices import Place, places
+from proflake._importers.tensorflow.executor import NO_NODE
 from proflake._io import columnar
-from proflake._io.arrays import Ints, ints, items
+from proflake._io.arrays import Ints, Mask, ints, items, matching
+from proflake._timeline.columns import Numbering
 
 
 @dataclass
@@ -54,7 +54,7 @@ def node_stats_of(devices: pa.StructArray, steps: Ints, nodes: Numbering, first_
     """`steps` has each device's step. A name that is not yet among `nodes` becomes a node, as in tfprof."""
     listing, stats = items(devices.field("node_stats"))
     names = pc.replace_substring_regex(stats.field("node_name"), "(?s):.*", "").dictionary_encode()
-    is_node = pc.invert(pc.match_substring_regex(names.dictionary, NO_NODE)).to_pylist()
+    is_node = (~matching(names.dictionary, NO_NODE)).tolist()
     node_ids = [
         nodes.number(name) if wanted else nodes.numbers.get(name, -1)
         for name, wanted in zip(names.dictionary.to_pylist(), is_node, strict=True)

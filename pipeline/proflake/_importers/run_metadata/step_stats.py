@@ -5,10 +5,6 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.common.clock import Clock
-from proflake._importers.common.details import add_details
-from proflake._importers.common.executor import Mask
-from proflake._importers.common.numbering import Numbering
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.output import Sink
 from proflake._importers.run_metadata.calls import Calls
@@ -16,7 +12,10 @@ from proflake._importers.run_metadata.events import classified, event_rows
 from proflake._importers.run_metadata.execs import Execs, is_gpu_allocator
 from proflake._importers.run_metadata.node_stats import NodeStats, node_stats_of
 from proflake._importers.run_metadata.tensors import Shapes, buffer_columns, tensor_columns
-from proflake._io.arrays import Ints, constant, items, offsets_of, positions
+from proflake._importers.tensorflow.details import add_details
+from proflake._io.arrays import Ints, Mask, constant, items, offsets_of, positions
+from proflake._timeline.clock import Clock
+from proflake._timeline.columns import Numbering
 
 _NESTED = ("memory", "output", "referenced_tensor", "memory_stats")
 

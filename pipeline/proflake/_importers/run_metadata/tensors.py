@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.common.attrs import dims
-from proflake._importers.common.details import add_details, detail_rows
-from proflake._importers.common.numbering import Numbering
 from proflake._importers.output import Sink
+from proflake._importers.tensorflow.attrs import dims
+from proflake._importers.tensorflow.details import add_details, detail_rows
 from proflake._io import protos
 from proflake._io.arrays import Ints, ints, labels, merged
 from proflake._io.messages import parse
+from proflake._timeline.columns import Numbering
 
 
 class Shapes:

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from proflake._importers.common.nodes import Graph, emit_graph
-from proflake._importers.common.op_logs import add_op_logs
 from proflake._importers.graph_def.nodes import spelt_as_tfprof
+from proflake._importers.nodes.graph import Graph, emit_graph
+from proflake._importers.op_log.entries import add_op_logs
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.tensors import Shapes, tensor_columns

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from proflake._importers.common.numbering import groups
-from proflake._importers.xla.programs import Mask, Programs, find
-from proflake._io.arrays import Ints, ints, offsets_of, positions
+from proflake._importers.xla.programs import Programs
+from proflake._io.arrays import Ints, Mask, ints, offsets_of, positions
+from proflake._timeline.columns import find, groups
 
 _WHOLE, _ARRAY = -1, -2
 """Instead of a position in a tuple: all of the value is wanted, or it has been taken out of its tuple already."""

@@ -1,13 +1,8 @@
 """The Python stacks that made instructions. A program stores them as frames that each point to their caller."""
 
-from proflake._importers.common.trees import MAX_NAME_DEPTH
 from proflake._importers.xla.programs import Programs, texts_at
 from proflake._io.arrays import Ints, ints
-
-Frame = tuple[str, int, str]
-"""A file, a line's number and a function."""
-Stack = tuple[Frame, ...]
-"""Frames, outermost first."""
+from proflake._timeline.stacks import MAX_DEPTH, Frame, Stack
 
 
 class StackReader:
@@ -38,7 +33,7 @@ class StackReader:
             if program not in self._frames:
                 self._frames[program] = self._frames_of(program)
             frames, stack, at = self._frames[program], list[Frame](), frame_id
-            while at in frames and len(stack) < MAX_NAME_DEPTH:
+            while at in frames and len(stack) < MAX_DEPTH:
                 frame, at = frames[at]
                 stack.append(frame)
             self._stacks[program, frame_id] = tuple(reversed(stack)) if at == 0 or at in frames else ()

@@ -1,4 +1,4 @@
-"""Links the instructions that events mention to a capture's programs, and gives a run all that those add to it."""
+"""Links the instructions that events refer to with a capture's programs, and gives a run all that those add to it."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
-from proflake._importers.common.intervals import follow
-from proflake._importers.common.nodes import Graph
-from proflake._importers.common.timed_ops import OpTable
+from proflake._importers.nodes.from_events import OpTable
+from proflake._importers.nodes.graph import Graph
 from proflake._importers.output import Sink
 from proflake._importers.xla import tables
 from proflake._importers.xla.dataflow import find_inputs
-from proflake._importers.xla.lookup import Mention, describe, look_up, warnings_of
+from proflake._importers.xla.lookup import Reference, describe, look_up, warnings_of
 from proflake._importers.xla.memory_plan import MemoryPlans
 from proflake._importers.xla.op_nodes import OpNodes, edge_rows
 from proflake._importers.xla.origins import Origin, Origins
@@ -21,10 +20,11 @@ from proflake._importers.xla.programs import ProgramKey, Programs
 from proflake._importers.xla.timing import find_timing
 from proflake._importers.xla.traffic import find_traffic, made_bytes
 from proflake._io.arrays import Ints
+from proflake._timeline.nesting import follow
 
 
 class Links(NamedTuple):
-    """For each mention, what is known of its instruction. Every id is unique within the run."""
+    """For each reference, what is known of its instruction. Every id is unique within the run."""
 
     instruction: Ints
     node: Ints
@@ -41,10 +41,10 @@ class Links(NamedTuple):
 class _Part:
     """Either the programs of the capture, or those that were made up from descriptions. Their ids follow each other."""
 
-    def __init__(self, programs: Programs, keys: list[ProgramKey], mentioned: Ints, first_id: int) -> None:
+    def __init__(self, programs: Programs, keys: list[ProgramKey], referred_to: Ints, first_id: int) -> None:
         self.programs, self.keys, self.first_id = programs, keys, first_id
         self.has_events = np.zeros(len(programs), bool)
-        self.has_events[mentioned] = True
+        self.has_events[referred_to] = True
         self.timing = find_timing(programs, self.has_events)
         self.origins = Origins(programs)
         self.starters = _starters(programs)
@@ -68,12 +68,12 @@ class _Part:
 
 
 class Linker:
-    """Reads the programs, links the mentions to them, and adds the nodes to `ops`."""
+    """Reads the programs, links the references to them, and adds the nodes to `ops`."""
 
-    def __init__(self, payloads: dict[ProgramKey, bytes], mentions: list[Mention], ops: OpTable) -> None:
+    def __init__(self, payloads: dict[ProgramKey, bytes], references: list[Reference], ops: OpTable) -> None:
         held_keys, held, self._plans, damage = _read(payloads)
-        ids = look_up(held, held_keys, mentions)
-        missing = [mention for mention, found in zip(mentions, ids.tolist(), strict=True) if found < 0]
+        ids = look_up(held, held_keys, references)
+        missing = [reference for reference, found in zip(references, ids.tolist(), strict=True) if found < 0]
         self.warnings = damage + warnings_of(missing, list(payloads))
 
         self._held = _Part(held, held_keys, ids[ids >= 0], 0)
@@ -83,13 +83,13 @@ class Linker:
             self._described = _Part(described, keys, rows, len(held))
             parts.append(self._described)
             self._stated_bytes = np.full(len(described), -1)
-            self._stated_bytes[rows] = [mention.stated_bytes for mention in missing]
+            self._stated_bytes[rows] = [reference.stated_bytes for reference in missing]
             ids[ids < 0] = rows + len(held)
 
         by_id = {number: origin for part in parts for number, origin in part.origins_by_id().items()}
         origins = [by_id[each] for each in ids.tolist()]
-        self._nodes = OpNodes(mentions, origins, ops)
-        nodes = self._nodes.of_mention
+        self._nodes = OpNodes(references, origins, ops)
+        nodes = self._nodes.of_reference
         self._node_of_instruction = np.full(sum(len(part.programs) for part in parts), -1)
         self._node_of_instruction[ids[nodes >= 0]] = nodes[nodes >= 0]
         texts = [origin.opcode for origin in origins], [origin.collective for origin in origins]

@@ -1,4 +1,4 @@
-"""Finds the instructions that events mention in a capture's programs."""
+"""Finds the instructions that events refer to in a capture's programs."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ from proflake._importers.xla.programs import ProgramKey, Programs, texts_at
 from proflake._io.arrays import Ints
 
 
-class Mention(NamedTuple):
+class Reference(NamedTuple):
     """All that some events say about the instruction that they belong to."""
 
     program: ProgramKey
@@ -21,7 +21,7 @@ class Mention(NamedTuple):
     stated_name: str = ""
     """The op's name, where the event gives one. It goes before the program's."""
     kernel: str = ""
-    """For a kernel of a CUDA graph, which XLA calls a command buffer and mentions as a whole, the kernel's name."""
+    """For a kernel of a CUDA graph, which XLA calls a command buffer and names as a whole, the kernel's name."""
     stated_float_ops: int = -1
     stated_bytes: int = -1
     is_op: bool = True
@@ -32,13 +32,13 @@ def is_command_buffer(instruction: str) -> bool:
     return instruction.startswith("command_buffer")
 
 
-def look_up(programs: Programs, keys: list[ProgramKey], mentions: list[Mention]) -> Ints:
-    """The row of each mention's instruction; -1 if the programs lack it."""
+def look_up(programs: Programs, keys: list[ProgramKey], references: list[Reference]) -> Ints:
+    """The row of each reference's instruction; -1 if the programs lack it."""
     rows_by_key = _rows_by_key(keys)
-    program = np.array([_program_row(mention.program, rows_by_key) for mention in mentions], np.int64)
-    names = pa.array([mention.instruction.name for mention in mentions], pa.string())
+    program = np.array([_program_row(reference.program, rows_by_key) for reference in references], np.int64)
+    names = pa.array([reference.instruction.name for reference in references], pa.string())
     rows = programs.find_in_programs(program, names, programs.program, programs.names)
-    if any(mention.kernel for mention in mentions):
+    if any(reference.kernel for reference in references):
         # Older versions of XLA keep a command buffer in the program, as a computation that is called.
         computation_names = programs.computations.field("name")
         called = programs.find_in_programs(program, names, programs.program_of_computation, computation_names)
@@ -46,35 +46,35 @@ def look_up(programs: Programs, keys: list[ProgramKey], mentions: list[Mention])
         # Newer ones do not. There a kernel that XLA generated is known by its name, which is its fusion's.
         fusions = np.flatnonzero(programs.has_opcode("fusion"))
         spelt = [re.sub(r"\W", "_", name) for name in texts_at(programs.names, fusions)]
-        kernels = pa.array([mention.kernel.removesuffix(".kd") for mention in mentions], pa.string())
+        kernels = pa.array([reference.kernel.removesuffix(".kd") for reference in references], pa.string())
         named = programs.find_in_programs(program, kernels, programs.program[fusions], pa.array(spelt, pa.string()))
         rows = np.where(rows >= 0, rows, np.append(fusions, -1)[named])
     return rows
 
 
-def describe(mentions: list[Mention]) -> tuple[list[ProgramKey], Programs, Ints]:
-    """Programs made up of the instructions of the mentions, and the row of each mention's instruction in them."""
+def describe(references: list[Reference]) -> tuple[list[ProgramKey], Programs, Ints]:
+    """Programs made up of the instructions of the references, and the row of each reference's instruction in them."""
     by_program: dict[ProgramKey, dict[str, Description]] = defaultdict(dict)
-    for mention in sorted(mentions, key=lambda mention: not mention.is_op):
-        by_program[mention.program].setdefault(mention.instruction.name, mention.instruction)
+    for reference in sorted(references, key=lambda reference: not reference.is_op):
+        by_program[reference.program].setdefault(reference.instruction.name, reference.instruction)
     try:
         programs = Programs([as_program(list(each.values())) for each in by_program.values()])
     except MalformedError:
         programs = Programs([as_program(list(each.values()), with_shapes=False) for each in by_program.values()])
     places = [(key, name) for key, each in by_program.items() for name in each]
     rows = dict(zip(places, range(len(places)), strict=True))
-    return list(by_program), programs, np.array([rows[each.program, each.instruction.name] for each in mentions], int)
+    return list(by_program), programs, np.array([rows[each.program, each.instruction.name] for each in references], int)
 
 
-def warnings_of(missing: list[Mention], recorded: list[ProgramKey]) -> list[str]:
-    """What to tell the user about the mentions that were not found, given the programs that the capture holds."""
+def warnings_of(missing: list[Reference], recorded: list[ProgramKey]) -> list[str]:
+    """What to tell the user about the references that were not found, given the programs that the capture holds."""
     warnings = []
-    if any(is_command_buffer(mention.instruction.name) for mention in missing):
+    if any(is_command_buffer(reference.instruction.name) for reference in missing):
         warnings.append(
             "library calls that ran inside CUDA graphs have no FLOPs or source lines; "
             "to get them, record with XLA_FLAGS=--xla_gpu_enable_command_buffer="
         )
-    rows_by_key, keys = _rows_by_key(recorded), dict.fromkeys(mention.program for mention in missing)
+    rows_by_key, keys = _rows_by_key(recorded), dict.fromkeys(reference.program for reference in missing)
     absent = [key for key in keys if any(key) and _program_row(key, rows_by_key) < 0]
     # A capture without any program was recorded that way, which `runs.lacks` tells.
     if absent and recorded:

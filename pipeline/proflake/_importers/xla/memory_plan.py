@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.common.intervals import follow
-from proflake._importers.common.numbering import groups
-from proflake._importers.xla.programs import Mask, Programs
+from proflake._importers.xla.programs import Programs
 from proflake._importers.xla.shapes import MAX_BYTES
-from proflake._io.arrays import Ints, ints, items, labels, last_of_each, sums
+from proflake._io.arrays import Ints, Mask, ints, items, labels, last_of_each, sums
+from proflake._timeline.columns import groups
+from proflake._timeline.nesting import follow
 
 _HOST_MEMORY = 5
 _FREE, _SHARE = 1, 2

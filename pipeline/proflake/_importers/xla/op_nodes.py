@@ -10,31 +10,31 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.common.stacks import Stacks
-from proflake._importers.common.timed_ops import OpTable
-from proflake._importers.xla.frames import Frame, Stack
-from proflake._importers.xla.lookup import Mention
+from proflake._importers.nodes.from_events import OpTable
+from proflake._importers.xla.lookup import Reference
 from proflake._importers.xla.origins import Origin
 from proflake._io.arrays import Ints
+from proflake._timeline.columns import Numbering
+from proflake._timeline.stacks import Stack, Stacks
 
 
 class OpNodes:
-    def __init__(self, mentions: list[Mention], origins: list[Origin], ops: OpTable) -> None:
-        """Add to `ops` the nodes of the mentions, given the origin of each one's instruction."""
-        self.of_mention = np.full(len(mentions), -1)
+    def __init__(self, references: list[Reference], origins: list[Origin], ops: OpTable) -> None:
+        """Add to `ops` the nodes of the references, given the origin of each one's instruction."""
+        self.of_reference = np.full(len(references), -1)
         self._op_names: dict[int, str] = {}
         self._stacks: dict[int, Stack] = {}
         variants: dict[str, dict[tuple[str, bool, Stack], list[int]]] = defaultdict(dict)
-        for place, (mention, origin) in enumerate(zip(mentions, origins, strict=True)):
-            if mention.is_op:
+        for place, (reference, origin) in enumerate(zip(references, origins, strict=True)):
+            if reference.is_op:
                 variant = origin.collective, not origin.stack, origin.stack
-                variants[_op_name(mention, origin)].setdefault(variant, []).append(place)
+                variants[_op_name(reference, origin)].setdefault(variant, []).append(place)
         for name, of_name in variants.items():
             for number, ((_, _, stack), places) in enumerate(sorted(of_name.items()), 1):
                 typical = max((origins[place] for place in places), key=lambda origin: origin.rank)
                 op_type = typical.type or re.sub(r"[._]\d+$", "", typical.instruction)
                 node = ops.node_id(name if number == 1 else f"{name}#{number}", op_type or None)
-                self._op_names[node], self._stacks[node], self.of_mention[places] = name, stack, node
+                self._op_names[node], self._stacks[node], self.of_reference[places] = name, stack, node
 
     def op_names(self, node_count: int) -> pa.Array:
         """The column `op_name` for all the nodes of the run."""
@@ -42,18 +42,9 @@ class OpNodes:
 
     def stacks(self, node_count: int) -> Stacks | None:
         """The stack of each node of the run, or None if no node has one."""
-        if not any(self._stacks.values()):
-            return None
-        numbers: dict[Stack, int] = {(): 0}
-        of_node = np.zeros(node_count, np.int64)
-        of_node[list(self._stacks)] = [numbers.setdefault(stack, len(numbers)) for stack in self._stacks.values()]
-        frames: dict[Frame, int] = {}
-        distinct = [[frames.setdefault(frame, len(frames)) for frame in stack] for stack in numbers]
-        files, linenos, functions = zip(*frames, strict=True)
-        columns = {"file": files, "lineno": linenos, "function": functions}
-        columns |= {"line": ("",) * len(frames), "func_start_line": (-1,) * len(frames)}
-        struct = pa.StructArray.from_arrays(list(map(pa.array, columns.values())), list(columns))
-        return Stacks(struct, pa.array(distinct, pa.list_(pa.int64())), of_node)
+        stacks, of_node = Numbering([()]), np.zeros(node_count, np.int64)
+        of_node[list(self._stacks)] = list(map(stacks.number, self._stacks.values()))
+        return Stacks.from_frames(stacks.values, of_node)
 
 
 def edge_rows(consumers: Ints, sources: Ints) -> pa.Table:
@@ -64,10 +55,10 @@ def edge_rows(consumers: Ints, sources: Ints) -> pa.Table:
     return pa.table({"node_id": consumers, "input_index": positions, "source_id": sources})
 
 
-def _op_name(mention: Mention, origin: Origin) -> str:
+def _op_name(reference: Reference, origin: Origin) -> str:
     # The events of a CUDA graph state the name of the whole graph, which is too broad for an instruction inside it.
-    is_inside_graph = mention.kernel and origin.instruction != mention.instruction.name
-    stated_name = "" if is_inside_graph else mention.stated_name
+    is_inside_graph = reference.kernel and origin.instruction != reference.instruction.name
+    stated_name = "" if is_inside_graph else reference.stated_name
     # XProf knows a TPU's nameless fusion by the instruction's name, and the two should agree.
-    inner_name = "" if mention.instruction.text else origin.inner_name
-    return stated_name or origin.name or mention.instruction.op_name or inner_name or origin.instruction
+    inner_name = "" if reference.instruction.text else origin.inner_name
+    return stated_name or origin.name or reference.instruction.op_name or inner_name or origin.instruction

@@ -1,20 +1,19 @@
 """Where each instruction came from: the framework's op, that op's type, and the Python stack that made it."""
 
 import re
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.xla.frames import Stack, StackReader
-from proflake._importers.xla.programs import Mask, Programs, full_matches, texts_at
-from proflake._io.arrays import Ints, ints, last_of_each
+from proflake._importers.xla.frames import StackReader
+from proflake._importers.xla.programs import Programs, full_matches, texts_at
+from proflake._io.arrays import Ints, Mask, ints, last_of_each
+from proflake._schema.op_table import COLLECTIVES
+from proflake._timeline.op_kinds import is_listed, look_up
+from proflake._timeline.stacks import Stack
 
-_MATMUL_OPS = r"\w*dot_general\w*|ragged_dot|conv_general_dilated|\w*(MatMul|Einsum|Conv[23]D|XlaDot|XlaConv)\w*|Conv"
-_COLLECTIVES = (
-    "all-reduce|all-gather|reduce-scatter|(?:ragged-)?all-to-all|collective-(?:permute|broadcast|reduce)|send|recv"
-)
 _PLUMBING = "parameter|constant|tuple|get-tuple-element|bitcast|fusion|call|async-start"
 _MOVES = "copy|transpose|reshape|broadcast|convert|slice|dynamic-slice|iota"
 _MAX_HOPS = 8
@@ -33,13 +32,6 @@ class Origin(NamedTuple):
     """How much the type says about the work. Of several instructions of one op, the highest gives the op's type."""
     instruction: str
     opcode: str
-
-
-@cache
-def _collective_kind(opcode: str) -> str:
-    """`all-gather` for `all-gather-start`; empty for an opcode that is no collective."""
-    match = re.fullmatch(f"({_COLLECTIVES})(-start|-update|-done)?", opcode)
-    return match[1] if match else ""
 
 
 def type_in_name(name: str) -> str:
@@ -73,10 +65,13 @@ class Origins:
         )
         own_types = types.dictionary_encode().take(type_rows)
 
-        self._multiplies_matrices = programs.has_opcode("(ragged-|scaled-)?dot|convolution") | programs.has_target(
-            r"__cublas\$(gemm|lt\$.*)|__onednn\$(matmul|convolution)|__cudnn\$(conv[FB].*|blockScaledDot)"
+        # An attention call keeps its own name as its type, so here it is no product.
+        kinds = "matmul", "convolution"
+        product = np.maximum(
+            *(look_up(each, "instruction", "product", kinds) for each in (programs.opcodes, programs.targets))
         )
-        is_named_matmul = full_matches(own_types, _MATMUL_OPS)
+        self._multiplies_matrices, self._is_convolution = product >= 0, product == kinds.index("convolution")
+        is_named_matmul = is_listed(own_types, "op", "product", *kinds)
         self._described_by = self._borrow_origins(~full_matches(names, ""), is_named_matmul)
         self.op_names = names.take(self._described_by)
         self.op_types = own_types.take(self._described_by)
@@ -102,7 +97,10 @@ class Origins:
             for each in (rows, mains)
         )
         # The end of a collective may be a plain `async-done`, which takes its kind from its start.
-        kinds = dict(zip(rows.tolist(), map(_collective_kind, main_opcodes), strict=True))
+        found = look_up(
+            pa.array(main_opcodes, pa.string()).dictionary_encode(), "instruction", "collective", COLLECTIVES
+        )
+        kinds = dict(zip(rows.tolist(), np.array([*COLLECTIVES, ""], object)[found].tolist(), strict=True))
         collectives = [kinds.get(start, kinds[row]) for row, start in zip(kinds, starters[rows].tolist(), strict=True)]
         own_stacks, main_stacks = (stacks.stacks_of(self._described_by[each]) for each in (rows, mains))
         columns = (
@@ -127,8 +125,7 @@ class Origins:
         """
         programs = self._programs
         is_matmul, is_named_matmul = self._multiplies_matrices, self._is_named_matmul
-        is_tensorflow = self._is_tensorflow
-        is_convolution = programs.has_opcode("convolution") | programs.has_target(r".*\$conv.*")
+        is_tensorflow, is_convolution = self._is_tensorflow, self._is_convolution
         is_known = ~programs.has_opcode("|fusion|custom-call")
         goes_by_opcode = programs.has_opcode(".*-(start|done)") | (programs.has_opcode("conditional") & ~is_tensorflow)
         cases = (
@@ -153,7 +150,7 @@ class Origins:
         # The first case that applies gives the rank.
         ranks = {
             7: self._multiplies_matrices,
-            6: programs.has_opcode(f"({_COLLECTIVES}).*"),
+            6: is_listed(programs.opcodes, "instruction", "collective", *COLLECTIVES),
             5: programs.has_opcode("reduce(-window)?|(select-and-)?scatter|sort|fft"),
             0: programs.has_opcode(_PLUMBING),
             4: has_type & (names == names[timed]),

@@ -7,15 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from proflake._errors import MalformedError
 from proflake._importers.xla.shapes import parse_shape
 from proflake._io import columnar
-from proflake._io.arrays import Ints, ints, items, matching, merged, positions
-
-Mask = NDArray[np.bool_]
+from proflake._io.arrays import Ints, Mask, ints, items, matching, merged, positions
+from proflake._timeline.columns import find
 
 CALLERS = "fusion|call|while|conditional|async-start"
 """The opcodes that run other computations as a part of the program. Others apply one to elements, as `reduce` does."""
@@ -136,11 +133,6 @@ class Programs:
         return levels
 
 
-def find(wanted: Ints, keys: Ints) -> Ints:
-    """The first row of each wanted number among the keys; -1 if it is not there."""
-    return ints(pc.index_in(pa.array(wanted), pa.array(keys)).fill_null(-1))
-
-
 def texts_at(texts: pa.Array, rows: Ints) -> list[str]:
     """Some of the texts, which may be dictionary-encoded. This is several times as fast as `to_pylist`."""
     found: list[str] = texts.take(rows).cast(pa.string()).to_numpy(zero_copy_only=False).tolist()
@@ -148,4 +140,4 @@ def texts_at(texts: pa.Array, rows: Ints) -> list[str]:
 
 
 def full_matches(texts: pa.DictionaryArray, pattern: str) -> Mask:
-    return matching(texts.dictionary, f"^(?:{pattern})$")[ints(texts.indices)]
+    return matching(texts, f"^(?:{pattern})$")

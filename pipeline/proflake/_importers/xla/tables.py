@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from proflake._importers.xla.memory_plan import MemoryPlans
 from proflake._importers.xla.origins import Origins
-from proflake._importers.xla.programs import CALLERS, Mask, ProgramKey, Programs
+from proflake._importers.xla.programs import CALLERS, ProgramKey, Programs
 from proflake._importers.xla.timing import Timing
-from proflake._io.arrays import Ints, ints, offsets_of
+from proflake._io.arrays import Ints, Mask, ints, offsets_of
 
 
 def instruction_rows(

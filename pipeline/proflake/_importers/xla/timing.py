@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from proflake._importers.xla.programs import CALLERS, Mask, Programs
-from proflake._io.arrays import Ints, positions
+from proflake._importers.xla.programs import CALLERS, Programs
+from proflake._io.arrays import Ints, Mask, positions
 
 _TRIP_COUNT = re.compile(r'"known_trip_count":\s*\{\s*"n":\s*"?(\d{1,18})')
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.common.intervals import follow
 from proflake._importers.xla.programs import Programs
 from proflake._importers.xla.shapes import Shape
 from proflake._io.arrays import Ints, ints, sums
+from proflake._timeline.nesting import follow
 
 _TOUCHES_NOTHING = (
     "parameter|constant|tuple|get-tuple-element|bitcast|after-all|add-dependency|opt-barrier|domain"

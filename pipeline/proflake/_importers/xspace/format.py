@@ -1,4 +1,3 @@
-import os
 import re
 
 from proflake._importers.format import Format
@@ -16,7 +15,7 @@ def _tags(source: Source) -> dict[str, str]:
     """Each host of a capture writes its own file, and all of them write into one folder."""
     host = source.ingested.tags.get("host") if source.ingested else _hostname(source)
     tags = {"host": host or re.sub(r"(?i)\.xplane$", "", storage.stem(source.path))}
-    return tags if source.is_pipe else {"capture": storage.short_name(os.path.dirname(source.address)), **tags}
+    return tags if source.is_pipe else {"capture": source.folder_name, **tags}
 
 
 def _hostname(source: Source) -> str:
@@ -40,7 +39,7 @@ XSPACE = Format(
     },
     provides=("timings", "graph"),
     tables_for_flops=("events", "instructions", "programs"),
-    revision=2,
+    revision=3,
     message="xplane.XSpace",
     required=("planes.name", "planes.lines.events"),
     name_hint=r"xplane|xspace",

@@ -6,45 +6,46 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.common.clock import check_span
-from proflake._importers.common.steps import FROM_MARKERS
-from proflake._importers.common.timed_ops import KERNEL, OpTable, emit_nodes
+from proflake._importers.nodes.from_events import OpTable, emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
-from proflake._importers.xspace import cutting
 from proflake._importers.xspace.accelerators import accelerator_rows
-from proflake._importers.xspace.compiled import Compiled
-from proflake._importers.xspace.emitting import HOST, emit_events_and_execs
+from proflake._importers.xspace.analysis import analyse
+from proflake._importers.xspace.compiled_programs import Compiled
 from proflake._importers.xspace.events import Events
-from proflake._importers.xspace.mentions import Mentions
+from proflake._importers.xspace.pieces import outline
 from proflake._importers.xspace.plane import Plane, Planes
 from proflake._importers.xspace.reading import read_events
-from proflake._importers.xspace.work import understand
+from proflake._importers.xspace.rows import emit_events_and_execs
+from proflake._timeline.clock import check_span
+from proflake._timeline.events import KERNEL
+from proflake._timeline.rows import HOST
+from proflake._timeline.steps import FROM_MARKERS
 
 _DROPPED = re.compile(r"\bdrop|dropped|limit reached|reached .*limit", re.IGNORECASE)
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:
     ops = OpTable()
-    mentions = Mentions(ops)
-    notes, planes, events = _read(plan, mentions, sink)
+    notes, planes, events = _read(plan, ops, sink)
     sink.add("accelerators", accelerator_rows(planes.all))
-    origin_nanos = _put_on_one_clock(events) if len(events.start) else 0
+    origin_nanos = _put_on_one_clock(events) if len(events) else 0
     origin_nanos += _capture_start(planes.all, origin_nanos)
     events.spill.settle()
-    compiled = Compiled(planes.all, events, mentions.values, ops)
-    work = understand(events, ops, compiled.is_collective)
-    steps = work.steps
-    sink.add("compile_phases", work.compile_phases())
-    placed = emit_events_and_execs(events, planes, work, compiled, len(ops.ids), origin_nanos, sink)
+    compiled = Compiled(planes.all, events, ops)
+    found = analyse(events, ops, compiled.communicating)
+    steps = found.steps
+    sink.add("compile_phases", found.compile_phases())
+    placed = emit_events_and_execs(events, planes, found, compiled, len(ops.ids), origin_nanos, sink)
     graph = ops.graph(placed, [HOST if device else "" for device in placed])
-    graph.set_columns(phase=work.phases_of_nodes(events, len(ops.ids)))
+    graph.set_columns(phase=found.phases_of_nodes(events, len(ops.ids)))
     compiled.emit(graph, sink)
     events.spill.settle()
-    warnings = emit_nodes(graph, plan, sink) + work.warnings(events, plan.sources[0].path)
-    warnings += [f"{plan.sources[0].path}: {text}" for text in compiled.warnings]
-
     complaints = notes["error"] + notes["warning"]
+    flaws = found.warnings(events) + compiled.warnings + (graph.stacks.warnings() if graph.stacks else [])
+    flaws += [f"the profiler reported: {text}" for text in complaints]
+    warnings = emit_nodes(graph, plan, sink) + [f"{plan.sources[0].path}: {flaw}" for flaw in flaws]
+
     has_dropped = (
         any(map(_DROPPED.search, complaints))
         or any(value for plane in planes.all for name, value in plane.own_stats.items() if _DROPPED.search(name))
@@ -59,28 +60,28 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         steps=steps.numbers.tolist(),
         steps_from=steps.found_from,
         has_trace=graph.has_trace,
-        origin_nanos=origin_nanos if len(events.start) else None,
+        origin_nanos=origin_nanos if len(events) else None,
         miss_accelerator_stream=any(plane.is_accelerator for plane in planes.all) and KERNEL not in events.category,
         lacks=[what for what, applies in lacks.items() if applies],
-        warnings=warnings + [f"{plan.sources[0].path}: the profiler reported: {text}" for text in complaints],
+        warnings=warnings,
     )
 
 
-def _read(plan: RunPlan, mentions: Mentions, sink: Sink) -> tuple[dict[str, list[str]], Planes, Events]:
+def _read(plan: RunPlan, ops: OpTable, sink: Sink) -> tuple[dict[str, list[str]], Planes, Events]:
     with plan.sources[0].seekable() as file:
-        space, headers, places = cutting.outline(file)
+        space, headers, places = outline(file)
         notes = {kind: space.field(f"{kind}s").values.to_pylist() for kind in ("hostname", "warning", "error")}
         if not len(headers):
             raise MalformedError("; the profiler reported: ".join(["the XSpace has no planes", *notes["error"][:1]]))
         rows = [{"kind": kind, "text": text} for kind, texts in notes.items() for text in texts]
         sink.add("xspace_notes", pa.Table.from_pylist(rows))
         planes = Planes(headers, sink)
-        return notes, planes, read_events(file, places, planes, mentions, sink)
+        return notes, planes, read_events(file, places, planes, ops, sink)
 
 
 def _put_on_one_clock(events: Events) -> int:
     """The file counts each start from its line's timestamp. Count all from the earliest one, and return that."""
-    lines = [line for line in events.lines if line.events.stop > line.events.start]
+    lines = [line for line in events.lanes if line.events.stop > line.events.start]
     origin, firsts = min(line.timestamp_ns for line in lines), [line.events.start for line in lines]
     earliest, latest = (extreme.reduceat(events.start, firsts).tolist() for extreme in (np.minimum, np.maximum))
     longest, first, last = np.maximum.reduceat(events.duration, firsts).tolist(), 0, 0

@@ -5,29 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from proflake._importers.common.intervals import nearest, open_at, outermost
-from proflake._importers.common.numbering import groups
-from proflake._importers.common.steps import NUMBER_IN_MARKER, Mask, Spans, choose_repeats, is_innermost, number_steps
-from proflake._importers.common.timed_ops import KERNEL, OP, OTHER
-from proflake._importers.xspace.activities import EAGER_FETCH, Input
-from proflake._importers.xspace.compiling import Compiling
-from proflake._importers.xspace.events import Events, Line, Sparse
-from proflake._importers.xspace.ops import Role
-from proflake._importers.xspace.ties import JAX_CALL, Ties
-from proflake._io.arrays import Ints, ints, sums
+from proflake._importers.xspace.activities import EAGER_FETCH, InputEvents
+from proflake._importers.xspace.causes import JAX_CALL, Causes
+from proflake._importers.xspace.compile_phases import Compiling
+from proflake._importers.xspace.events import Events, Line
+from proflake._importers.xspace.ops import LineRole
+from proflake._io.arrays import Ints, Mask, ints, sums
+from proflake._timeline.columns import Sparse, groups
+from proflake._timeline.events import KERNEL, OP, OTHER
+from proflake._timeline.nesting import nearest, open_at, outermost
+from proflake._timeline.steps import NUMBER_IN_MARKER, Spans, choose_repeats, is_innermost, number_steps
 
 _DATASET_HANDLING = r"^EagerLocalExecute: \w*(Dataset|Iterator|Optional)"
-
-
-def spans_of(events: Events, ids: Ints) -> Spans:
-    return Spans(events.start[ids], events.end(ids), events.line_of(ids), events.name[ids].astype(np.int64))
 
 
 def function_calls(events: Events) -> Ints:
     """Return the calls of jitted functions, tf.functions and sessions, those nested in each other too."""
     named = events.named(rf"{JAX_CALL}|^(SessionRun|RunGraph)$")
     calls = np.union1d(named, events.texts["tf_function_call"].codes.events)
-    return np.extract(events.on(Role.THREAD)[calls] & (events.category[calls] == OTHER), calls)
+    return np.extract(events.on(LineRole.THREAD)[calls] & (events.category[calls] == OTHER), calls)
 
 
 def stated_markers(events: Events, compiling: Compiling, callers: Mask) -> Sparse:
@@ -36,20 +32,20 @@ def stated_markers(events: Events, compiling: Compiling, callers: Mask) -> Spars
     `callers` says which lines call functions.
     """
     stated = events.stats["step_num"]
-    markers = stated.where(events.on(Role.THREAD)[stated.events])
+    markers = stated.where(events.on(LineRole.THREAD)[stated.events])
     # A marker inside a traced function fires once, while it is traced, and never when it runs.
     tracing = np.array([phase[:2] for phase in compiling.phases if phase.name == "tracing"], np.int64).reshape(-1, 2)
-    lines = events.line_of(np.array([phase.event for phase in compiling.phases if phase.name == "tracing"], np.int64))
+    lines = events.lane[np.array([phase.event for phase in compiling.phases if phase.name == "tracing"], np.int64)]
     found = open_at(events.start[markers.events], tracing[:, 0] + 1, tracing[:, 1])
-    markers = markers.where(np.append(lines, -1)[found] != events.line_of(markers.events))
-    markers = markers.where(is_innermost(spans_of(events, markers.events)))
+    markers = markers.where(np.append(lines, -1)[found] != events.lane[markers.events])
+    markers = markers.where(is_innermost(Spans.of(events, markers.events)))
     if not len(markers.events):
-        ids = np.flatnonzero(events.on(Role.STEPS))
-        in_names = [n for line in events.lines if line.role == Role.STEPS for n in _numbers_in_names(events, line)]
-        spans = spans_of(events, ids)
+        ids = np.flatnonzero(events.on(LineRole.STEPS))
+        in_names = [n for line in events.lanes if line.role == LineRole.STEPS for n in _numbers_in_names(events, line)]
+        spans = Spans.of(events, ids)
         return Sparse(ids, number_steps(spans._replace(name=0 * ids), stated.at(ids, np.array(in_names, np.int64))))
 
-    spans = spans_of(events, markers.events)
+    spans = Spans.of(events, markers.events)
     kinds = pc.replace_substring_regex(events.names.take(spans.name), NUMBER_IN_MARKER, "").dictionary_encode()
     spans = spans._replace(name=ints(kinds.indices))
     # A thread that only loads data may number its batches. Those are no steps if other markers run the model.
@@ -64,19 +60,19 @@ def _numbers_in_names(events: Events, line: Line) -> list[int]:
     return [int(word) if word.isdecimal() and len(word) < 18 else place for place, word in enumerate(words)]
 
 
-def repeated_markers(events: Events, ties: Ties, data: Input) -> Ints:
+def repeated_markers(events: Events, causes: Causes, data: InputEvents) -> Ints:
     """Return the events that repeat once per step in a capture without markers; none if nothing does."""
-    is_aside = data.is_background | (nearest(events.mask(np.r_[data.waits, ties.early]), ties.parent) >= 0)
+    is_aside = data.is_background | (nearest(events.mask(np.r_[data.waits, causes.early]), causes.parent) >= 0)
     is_work = (events.category == (KERNEL if KERNEL in events.category else OP)) & ~is_aside
     is_work[events.named(_DATASET_HANDLING)] = False
     work = np.flatnonzero(is_work)
-    work = work[outermost(is_work, ties.around)[work] == work]
+    work = work[outermost(is_work, causes.around)[work] == work]
     for calls in _candidates(events):
         calls = calls[~is_aside[calls] & (events.category[calls] == OTHER)]
-        calls = calls[outermost(events.mask(calls), ties.parent)[calls] == calls]
-        if len(calls) > 1 and len(repeats := _repeated_calls(events, ties, calls, work)):
+        calls = calls[outermost(events.mask(calls), causes.parent)[calls] == calls]
+        if len(calls) > 1 and len(repeats := _repeated_calls(events, causes, calls, work)):
             return repeats
-    return _repeated_fetches(events, ties, data, work)
+    return _repeated_fetches(events, causes, data, work)
 
 
 def _candidates(events: Events) -> Iterator[Ints]:
@@ -84,12 +80,12 @@ def _candidates(events: Events) -> Iterator[Ints]:
     roots, function_runs = events.stats["_r"], events.named("^FunctionRun$")
     yield np.setdiff1d(roots.events[roots.values > 0], function_runs)
     yield np.union1d(function_calls(events), function_runs)
-    yield np.flatnonzero(events.on_lines(np.array([line.lane == "XLA Modules" for line in events.lines], bool)))
+    yield np.flatnonzero(events.on_lines(np.array([line.name == "XLA Modules" for line in events.lanes], bool)))
 
 
-def _repeated_calls(events: Events, ties: Ties, calls: Ints, work: Ints) -> Ints:
+def _repeated_calls(events: Events, causes: Causes, calls: Ints, work: Ints) -> Ints:
     """Return those of the calls that are steps, judged by the ops or kernels in `work` that each ran."""
-    origins, picos = ties.origins(calls)[work].astype(np.int64), events.duration[work]
+    origins, picos = causes.origins(calls)[work].astype(np.int64), events.duration[work]
     call = Sparse(calls, np.arange(len(calls))).at(origins, -1)
     call = np.where(call < 0, open_at(events.start[origins], events.start[calls], events.end(calls)), call)
     costs = sums(call[call >= 0], picos[call >= 0], len(calls))
@@ -97,16 +93,16 @@ def _repeated_calls(events: Events, ties: Ties, calls: Ints, work: Ints) -> Ints
     is_eager = (call < 0) & np.isin(work, events.named("^EagerLocalExecute: "))
     if not (total := picos[~is_eager].sum()):
         costs, total = events.duration[calls], events.duration[calls].sum()
-    repeats = np.extract(choose_repeats(_functions(events, ties, calls), costs, int(total)), calls)
+    repeats = np.extract(choose_repeats(_functions(events, causes, calls), costs, int(total)), calls)
     # If the loop itself runs eagerly, the function is only a helper of its steps.
     is_between = np.searchsorted(np.sort(events.start[repeats]), events.start[work]) % max(len(repeats), 1) > 0
     return repeats[:0] if (is_eager & is_between).sum() > 10 * max((call >= 0).sum(), len(repeats)) else repeats
 
 
-def _repeated_fetches(events: Events, ties: Ties, data: Input, work: Ints) -> Ints:
+def _repeated_fetches(events: Events, causes: Causes, data: InputEvents, work: Ints) -> Ints:
     """A loop that runs op by op still fetches once per step. The fetch stays an op, and the event around it marks."""
     fetches = np.intersect1d(data.waits, events.named(EAGER_FETCH))
-    marks = ties.around[fetches[np.argsort(events.start[fetches])]].astype(np.int64)
+    marks = causes.around[fetches[np.argsort(events.start[fetches])]].astype(np.int64)
     if len(marks) < 2 or not np.isin(marks, events.named("^EagerExecute$")).all():
         return marks[:0]
     # The fetch that finds the end of the data is followed by next to nothing.
@@ -115,7 +111,7 @@ def _repeated_fetches(events: Events, ties: Ties, data: Input, work: Ints) -> In
     return marks if len(marks) > 1 else marks[:0]
 
 
-def _functions(events: Events, ties: Ties, calls: Ints) -> Ints:
+def _functions(events: Events, causes: Causes, calls: Ints) -> Ints:
     """Number the calls by their function.
 
     Keras gives its training and its validation function one name, so the graph that a call executes tells them apart.
@@ -125,7 +121,7 @@ def _functions(events: Events, ties: Ties, calls: Ints) -> Ints:
     executions = events.named(r"^EagerLocalExecute: __")
     if not len(executions):
         return names
-    caller = nearest(events.mask(calls), ties.around)[executions]
+    caller = nearest(events.mask(calls), causes.around)[executions]
     graphs = np.full(len(calls), -1)
     graphs[np.searchsorted(calls, caller[caller >= 0])] = events.name[executions[caller >= 0]]
 

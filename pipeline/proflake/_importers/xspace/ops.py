@@ -4,8 +4,8 @@ import re
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from proflake._importers.xla.lookup import Mention
-from proflake._importers.xspace.mentions import instruction_in, mention_of
+from proflake._importers.xla.lookup import Reference
+from proflake._importers.xspace.instruction_references import instruction_in, reference_of
 from proflake._importers.xspace.plane import Kind, Plane
 
 NAMING_TEXTS = ("tf_op", "level 0", "hlo_op", "name", "memcpy_details", "hlo_module")
@@ -21,7 +21,7 @@ _TF_OP = re.compile(r"([A-Za-z0-9.][\w./>-]*):([A-Z_]\w*)", re.ASCII)
 _JAX_OP = re.compile(r"([^:]+):(?:([a-z_][a-z0-9_]*)(?:\[.*\])?)?")
 
 
-class Role(Enum):
+class LineRole(Enum):
     """What a line holds."""
 
     THREAD = auto()
@@ -34,79 +34,79 @@ class Role(Enum):
     OTHER = auto()
 
 
-class Op(NamedTuple):
+class NamedOp(NamedTuple):
     name: str
     type: str | None
 
 
-def line_roles(plane: Plane, lines: list[tuple[int, str]]) -> list[Role]:
+def line_roles(plane: Plane, lines: list[tuple[int, str]]) -> list[LineRole]:
     """Return the role of each of a plane's lines, given their ids and names."""
     roles = [_role(plane, line_id, name) for line_id, name in lines]
     # A plane may show the same work as kernels, XLA ops and framework ops. All but the finest level are summaries.
-    levels = [role for role in (Role.STREAM, Role.XLA_OPS, Role.FRAMEWORK_OPS) if role in roles]
-    return [Role.SUMMARY if role in levels[1:] else role for role in roles]
+    levels = [role for role in (LineRole.STREAM, LineRole.XLA_OPS, LineRole.FRAMEWORK_OPS) if role in roles]
+    return [LineRole.SUMMARY if role in levels[1:] else role for role in roles]
 
 
-def _role(plane: Plane, line_id: int, name: str) -> Role:
+def _role(plane: Plane, line_id: int, name: str) -> LineRole:
     # Some versions wrote the ids of derived lines as negative 32-bit numbers.
     is_derived = line_id in _DERIVED_IDS or line_id + 2**32 in _DERIVED_IDS
     if not plane.is_accelerator:
-        return Role.SUMMARY if is_derived else Role.THREAD
+        return LineRole.SUMMARY if is_derived else LineRole.THREAD
     # A SparseCore works for an op of its TPU's main core, which already has that time.
     if "SparseCore" in plane.name or name.startswith("Sparse Core"):
-        return Role.SUMMARY
+        return LineRole.SUMMARY
     if name == "Steps":
-        return Role.STEPS
+        return LineRole.STEPS
     if name == "XLA Ops":
-        return Role.XLA_OPS
+        return LineRole.XLA_OPS
     if name in _FRAMEWORK_OP_LINES:
-        return Role.FRAMEWORK_OPS
+        return LineRole.FRAMEWORK_OPS
     if is_derived or _SUMMARY_LINE.fullmatch(name):
-        return Role.SUMMARY
+        return LineRole.SUMMARY
     if name == "Async XLA Ops":
-        return Role.ASYNC_OPS
+        return LineRole.ASYNC_OPS
     has_streams = not re.match("/device:(TPU|CUSTOM)", plane.name)
-    return Role.STREAM if has_streams and not _NOT_A_STREAM.search(name) else Role.OTHER
+    return LineRole.STREAM if has_streams and not _NOT_A_STREAM.search(name) else LineRole.OTHER
 
 
-def meaning(role: Role, kind: Kind, own_stats: dict[str, Any]) -> tuple[str, Op | Mention | None]:
+def meaning(role: LineRole, kind: Kind, own_stats: dict[str, Any]) -> tuple[str, NamedOp | Reference | None]:
     """Return an event's category, and the op or the XLA instruction that its time is charged to, if any."""
     stats = kind.stats | own_stats
-    if role == Role.THREAD:
+    if role == LineRole.THREAD:
         if named := _parse(kind.name):
             return "op", named
         # JAX has no op to name in its allocations, and writes `dummy`.
         op = None if stats.get("tf_op") == "dummy" else _op_in_stats(kind, stats)
         return "op" if op and kind.name not in ("MemoryAllocation", "MemoryDeallocation") else "other", op
-    if role == Role.STREAM:
+    if role == LineRole.STREAM:
         is_copy = "memcpy_details" in stats or _COPY.match(kind.name)
         return "copy" if is_copy else "kernel", _op_in_stats(kind, stats)
-    if role == Role.XLA_OPS:
+    if role == LineRole.XLA_OPS:
         return "kernel", _op_in_stats(kind, {"hlo_op": kind.display_name or instruction_in(kind.name)} | stats)
-    if role == Role.FRAMEWORK_OPS:
+    if role == LineRole.FRAMEWORK_OPS:
         return "kernel", _parse(kind.name)
-    if role == Role.ASYNC_OPS:
-        span = mention_of(kind, stats | {"hlo_op": instruction_in(kind.name)}, None, is_op=False)
+    if role == LineRole.ASYNC_OPS:
+        span = reference_of(kind, stats | {"hlo_op": instruction_in(kind.name)}, None, is_op=False)
         return "copy" if kind.name.lstrip("%").startswith("copy") else "transfer", span
-    return "step" if role == Role.STEPS else "other", None
+    return "step" if role == LineRole.STEPS else "other", None
 
 
-def _op_in_stats(kind: Kind, stats: dict[str, Any]) -> Op | Mention | None:
+def _op_in_stats(kind: Kind, stats: dict[str, Any]) -> NamedOp | Reference | None:
     tf_op, level_0, hlo_op = (str(stats.get(stat) or "") for stat in NAMING_TEXTS[:3])
     if not hlo_op:
-        return (_parse(tf_op) or Op(tf_op, None)) if tf_op else _parse(level_0)
+        return (_parse(tf_op) or NamedOp(tf_op, None)) if tf_op else _parse(level_0)
     # A GPU kernel's `tf_op` may name just the program.
-    return mention_of(kind, stats, None if tf_op.startswith("XlaModule") else _parse(tf_op))
+    return reference_of(kind, stats, None if tf_op.startswith("XlaModule") else _parse(tf_op))
 
 
-def _parse(text: str) -> Op | None:
+def _parse(text: str) -> NamedOp | None:
     """Parse an op written as `name:type`. Return None for other text, such as a user's annotation."""
     if text.startswith("Iterator:"):
-        return Op(text, "Dataset")
+        return NamedOp(text, "Dataset")
     if match := _TF_OP.fullmatch(text) or _JAX_OP.fullmatch(text):
-        return Op(match[1], match[2] or _type_in_name(match[1]))
+        return NamedOp(match[1], match[2] or _type_in_name(match[1]))
     if match := _HOST_COPY.fullmatch(text):
-        return Op(text, f"Memcpy{match[1].upper()}To{match[2].upper()}")
+        return NamedOp(text, f"Memcpy{match[1].upper()}To{match[2].upper()}")
     return None
 
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from proflake._importers.output import Sink
 from proflake._io import columnar
-from proflake._io.arrays import Ints, fields, ints, items, labels, map_entries, masked
+from proflake._io.arrays import Ints, Mask, fields, ints, items, labels, map_entries, masked
+from proflake._timeline.columns import compact_labels
 
 _PLAIN_VALUES = ("int64_value", "uint64_value", "double_value", "bytes_value")
 
@@ -110,7 +110,7 @@ class Stats:
                 columns[name] = values.take(which)
         return columns
 
-    def numbers(self, name: str, or_zero: NDArray[np.bool_] | None = None) -> tuple[Ints, Ints]:
+    def numbers(self, name: str, or_zero: Mask | None = None) -> tuple[Ints, Ints]:
         """The owners that have an integer of this name, and the integers.
 
         `or_zero` says for each owner whether a value of another type counts as 0.
@@ -143,7 +143,7 @@ class Stats:
         return np.flatnonzero(self._code_of_row == codes[0] if len(codes) == 1 else np.isin(self._code_of_row, codes))
 
     @cached_property
-    def _integers(self) -> tuple[Ints, NDArray[np.bool_]]:
+    def _integers(self) -> tuple[Ints, Mask]:
         signed, unsigned = self._distinct.field("int64_value"), self._distinct.field("uint64_value")
         is_signed = _is_valid(signed)
         return np.where(is_signed, _bits(signed), _bits(unsigned)), is_signed | _is_valid(unsigned)
@@ -197,13 +197,6 @@ def distinct_by_plane(values: pa.Array, planes: Ints) -> tuple[Ints, pa.Array, I
     return ints(pairs.indices), encoded.dictionary.take(codes), pair_planes
 
 
-def compact_labels(rows: NDArray[Any], texts: pa.Array) -> pa.DictionaryArray:
-    """The texts at the rows, with a dictionary of only those in use: Parquet stores it in every row group."""
-    is_used, rows = np.zeros(len(texts), bool), rows.astype(np.intp, copy=False)
-    is_used[rows] = True
-    return labels((np.cumsum(is_used, dtype=np.int32) - 1).take(rows), texts.filter(is_used))
-
-
 def _places(ascending: Ints, wanted: Ints) -> Ints:
     """Where each wanted number is among the ascending ones; after the last if it is not there."""
     places = np.searchsorted(ascending, wanted)
@@ -216,7 +209,7 @@ def _bits(integers: pa.Array) -> Ints:
     return ints(integers.view(pa.int64()).fill_null(0))
 
 
-def _is_valid(values: pa.Array) -> NDArray[np.bool_]:
+def _is_valid(values: pa.Array) -> Mask:
     return np.asarray(values.is_valid())
 
 

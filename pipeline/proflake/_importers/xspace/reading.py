@@ -9,18 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from proflake._importers.common.clock import check_durations
-from proflake._importers.common.intervals import blocks, gather
-from proflake._importers.common.numbering import Numbering, groups
-from proflake._importers.common.timed_ops import CATEGORIES
+from proflake._importers.nodes.from_events import OpTable
 from proflake._importers.output import Sink
-from proflake._importers.xspace import cutting
-from proflake._importers.xspace.events import Events, Line, Small, Sparse, Texts
-from proflake._importers.xspace.mentions import Mentions
-from proflake._importers.xspace.ops import NAMING_TEXTS, Role, line_roles, meaning
+from proflake._importers.xla.lookup import Reference
+from proflake._importers.xspace.events import Events, Line, Texts
+from proflake._importers.xspace.ops import NAMING_TEXTS, LineRole, line_roles, meaning
+from proflake._importers.xspace.pieces import LineBytes, Piece, pieces
 from proflake._importers.xspace.plane import Planes, Stats, distinct_by_plane
-from proflake._io.arrays import Ints, ints, items
+from proflake._io.arrays import Ints, Mask, ints, items
 from proflake._io.spill import Growing, Spill
+from proflake._timeline.clock import check_durations
+from proflake._timeline.columns import Numbering, Rows, Sparse, blocks, gather, groups
+from proflake._timeline.events import CATEGORIES, LaneByLane
 
 _KEPT = (
     *("group_id", "_r", "tracing_count", "_ipl_stage_id", "device_duration_ps", "flops"),
@@ -33,14 +33,14 @@ _CONTEXTS = {"_p": "_pt", "_c": "_ct"}
 _THREAD_POOL = 15
 """The type of context that ties a pool's tasks together. Its events have no length, so nothing nests in them."""
 _LINE_FIELDS = ("id", "display_id", "name", "display_name", "timestamp_ns", "duration_ps")
-_ROLES = list(Role)
+_ROLES = list(LineRole)
 
 
-def read_events(file: BinaryIO, places: list[cutting.Place], planes: Planes, mentions: Mentions, sink: Sink) -> Events:
+def read_events(file: BinaryIO, places: list[LineBytes], planes: Planes, ops: OpTable, sink: Sink) -> Events:
     reader = _Reader(planes, np.array([place.plane for place in places], np.int64), sink)
-    for piece in cutting.pieces(file, places):
+    for piece in pieces(file, places):
         reader.add(piece)
-    return reader.finish(mentions)
+    return reader.finish(ops)
 
 
 class _Reader:
@@ -55,7 +55,7 @@ class _Reader:
         # An event's variety is its kind with those of its own stats that decide what it means.
         self._varieties = Numbering((kind, ()) for kind in range(len(planes.kinds)))
 
-    def add(self, piece: cutting.Piece) -> None:
+    def add(self, piece: Piece) -> None:
         self._add_headers(piece)
         rows, batch = items(piece.lines.field("events"))
         if not len(batch):
@@ -78,13 +78,11 @@ class _Reader:
         self._buffers["duration"].extend(durations)
         self._count += len(batch)
 
-    def finish(self, mentions: Mentions) -> Events:
-        lines, times = self._lines(), (self._array("start"), self._array("duration"))
+    def finish(self, ops: OpTable) -> Events:
+        lines, start, duration = self._lines(), self._array("start"), self._array("duration")
         self._spill.settle()
-        stats = {
-            name: Sparse(self._array(f"{name} owners"), self._array(f"{name} values"))
-            for name in ("step_num", "num_occurrences", *_KEPT, *_KEPT_TEXTS, *_CONTEXTS, *_CONTEXTS.values())
-        }
+        kept = ("step_num", "num_occurrences", *_KEPT, *_KEPT_TEXTS, *_CONTEXTS, *_CONTEXTS.values())
+        stats = {name: self._sparse(name) for name in kept}
         check_durations(stats["device_duration_ps"].values)
         texts = {name: Texts(stats.pop(name), numbering.values) for name, numbering in self._texts.items()}
 
@@ -94,11 +92,26 @@ class _Reader:
         kind, name = (
             gather(_narrowed(each), variety) for each in (kind_of_variety, ints(names.indices)[kind_of_variety])
         )
-        category, node = self._meanings(variety, lines, mentions)
-        kind, name = map(self._spill.keep, (kind, name))
-        return Events(lines, kind, node, category, *times, stats, texts, names.dictionary, name, self._spill)
+        references = Numbering()
+        category, node = self._meanings(variety, lines, ops, references)
+        return Events(
+            start=start,
+            duration=duration,
+            name=self._spill.keep(name),
+            names=names.dictionary,
+            lane=LaneByLane(np.cumsum(self._line_sizes)),
+            lanes=lines,
+            spill=self._spill,
+            kind=self._spill.keep(kind),
+            category=category,
+            node=node,
+            reference=self._sparse("reference"),
+            references=references.values,
+            stats=stats,
+            texts=texts,
+        )
 
-    def _add_headers(self, piece: cutting.Piece) -> None:
+    def _add_headers(self, piece: Piece) -> None:
         """The fields of a long line are spread over its pieces."""
         for name, column in self._headers.items():
             first, *others = piece.lines.field(name).to_pylist()
@@ -107,10 +120,11 @@ class _Reader:
             else:
                 column += [first, *others]
 
-    def _keep_stats(self, stats: Stats, occurrences: pa.Array, is_on_host: NDArray[np.bool_]) -> None:
+    def _keep_stats(self, stats: Stats, occurrences: pa.Array, is_on_host: Mask) -> None:
         kept = {name: Sparse(*stats.numbers(name)) for name in _KEPT if name in stats}
         if "step_num" in stats:
-            # A tensor that is given as `step_num` is recorded as text. All alike, such steps get numbered by time.
+            # A tensor that is given as `step_num` is recorded as text. Give such markers the number 0. Since they then
+            # all have the same number, `number_steps` numbers them in order of time.
             kept["step_num"] = Sparse(*stats.numbers("step_num", or_zero=is_on_host))
         for name in filter(stats.__contains__, _KEPT_TEXTS):
             owners, codes, texts = stats.texts(name)
@@ -123,8 +137,14 @@ class _Reader:
         if occurrences.null_count < len(occurrences):
             kept["num_occurrences"] = Sparse(np.flatnonzero(occurrences.is_valid()), ints(occurrences.drop_null()))
         for name, (owners, values) in kept.items():
-            self._buffers[f"{name} owners"].extend(owners + self._count)
-            self._buffers[f"{name} values"].extend(values)
+            self._keep(name, owners + self._count, values)
+
+    def _keep(self, name: str, owners: Ints, values: Ints) -> None:
+        self._buffers[f"{name} owners"].extend(owners)
+        self._buffers[f"{name} values"].extend(values)
+
+    def _sparse(self, name: str) -> Sparse:
+        return Sparse(self._array(f"{name} owners"), self._array(f"{name} values"))
 
     def _varieties_of(self, kinds: Ints, stats: Stats) -> Ints:
         deciding: dict[str, tuple[Ints, Ints, list[Any]]] = {
@@ -171,23 +191,33 @@ class _Reader:
             for at in indices:
                 lane = headers["display_name"][at] or headers["name"][at] or str(headers["id"][at])
                 lanes.add(lane := f"{lane}/{headers['id'][at]}" if lane in lanes else lane)
-                role, span = next(roles) if sizes[at] else Role.OTHER, slice(ends[at] - sizes[at], ends[at])
-                lines.append(Line(plane, lane, role, headers["timestamp_ns"][at], span))
+                role, span = next(roles) if sizes[at] else LineRole.OTHER, slice(ends[at] - sizes[at], ends[at])
+                lines.append(
+                    Line(plane.name, lane, plane.is_accelerator, plane, role, headers["timestamp_ns"][at], span)
+                )
         return lines
 
-    def _meanings(self, variety: Small, lines: list[Line], mentions: Mentions) -> tuple[NDArray[np.int8], Small]:
+    def _meanings(
+        self, variety: Rows, lines: list[Line], ops: OpTable, references: Numbering
+    ) -> tuple[NDArray[np.int8], Rows]:
         """Return each event's category and node, worked out once per variety and role. This overwrites `variety`."""
         role = np.repeat(np.array([_ROLES.index(line.role) for line in lines], np.int8), self._line_sizes)
         categories = np.full(len(self._varieties.values) * len(_ROLES), -1, np.int8)
-        nodes = np.zeros(len(categories), np.int32)
+        nodes, referred = np.full((2, len(categories)), -1, np.int32)
         for block in blocks(len(variety)):
             keys = variety[block].astype(np.int64) * len(_ROLES) + role[block]
             # Arrow keeps the order of first appearance, in which nodes are numbered.
             for key in pc.unique(keys[categories[keys] < 0]).to_pylist():
                 kind, own_stats = self._varieties.values[key // len(_ROLES)]
                 category, op = meaning(_ROLES[key % len(_ROLES)], self._planes.kinds[kind], dict(own_stats))
-                categories[key], nodes[key] = CATEGORIES.index(category), mentions.node_id(op)
+                categories[key] = CATEGORIES.index(category)
+                if isinstance(op, Reference):
+                    referred[key] = references.number(op)
+                elif op:
+                    nodes[key] = ops.node_id(*op)
             role[block], variety[block] = categories.take(keys), nodes.take(keys)
+            ids = np.flatnonzero(referred.take(keys) >= 0)
+            self._keep("reference", ids + block.start, referred[keys[ids]].astype(np.int64))
         return role, variety
 
     def _array(self, name: str) -> Ints:

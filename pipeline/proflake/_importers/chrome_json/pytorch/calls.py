@@ -1,22 +1,22 @@
 """The rows of `aten_calls`, from which SQL counts FLOPs. Ops nest, so this picks the one that counts."""
 
-import re
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from proflake._importers.chrome_json.ancestry import Mask, Rows, take
 from proflake._importers.chrome_json.pytorch.capture import Capture, Role
 from proflake._importers.chrome_json.pytorch.nesting import Nesting
 from proflake._importers.chrome_json.pytorch.operands import operands
-from proflake._importers.common.intervals import nearest, outermost
-from proflake._importers.common.numbering import groups
 from proflake._importers.output import Sink
+from proflake._io.arrays import Mask
 from proflake._schema import TABLES
+from proflake._schema.op_table import PRODUCTS
+from proflake._timeline.columns import Rows, groups, take
+from proflake._timeline.nesting import nearest, outermost
+from proflake._timeline.op_kinds import is_listed
 
 # PyTorch's own machinery, which calculates nothing itself.
 _MACHINERY = (
@@ -24,13 +24,6 @@ _MACHINERY = (
     "|^(Torch-Compiled Region|TorchDynamo |Python(DispatchMode|Subclass)|_NoopSaveInputs)"
     "|^(Pregraph bytecode|AOTDispatcher |_?c10d_functional::)"
 )
-# The library fbgemm has `gemm` in the names of all its kernels, whatever they do.
-_PRODUCT_KERNEL = (
-    r"(?i)(^|[^b]|[^f]b)gemm|gemv|matmul|conv(\d|ol|_)|[wd]grad|fprop|attn|attention|fmha|^Cijk_|^nvjet|_tem_"
-    r"|flash_?(fwd|bwd)"
-)
-# Inductor names these after all the ops that they took any part of, such as a convolution's bias.
-_FUSED_KERNEL = r"^triton_(poi|red|per|for|spl)_"
 _INNER_WORDS = ("transpose", "backward_input", "backward_weight")
 _GAPS = (
     None,
@@ -42,7 +35,11 @@ _SPARSE = "it multiplies a sparse matrix, whose number of entries is not recorde
 
 def products(capture: Capture, nesting: Nesting) -> Mask:
     """The matrix products, convolutions and attention ops, at every level of nesting."""
-    return nesting.is_op & capture.named(_pattern("_aten_multiplies"))
+    return nesting.is_op & capture.is_named(is_listed(capture.names, "aten", "product", *PRODUCTS))
+
+
+def product_kernels(capture: Capture) -> Mask:
+    return capture.has_role(Role.KERNEL) & capture.is_named(is_listed(capture.names, "kernel", "product", *PRODUCTS))
 
 
 def emit_calls(capture: Capture, nesting: Nesting, node: Rows, ran: Mask, is_compute: Mask, sink: Sink) -> Rows:
@@ -56,16 +53,16 @@ def emit_calls(capture: Capture, nesting: Nesting, node: Rows, ran: Mask, is_com
     kernels = np.flatnonzero(is_compute & (nesting.owner >= 0))
     has_kernel, gap = np.zeros(len(capture), bool), np.zeros(len(capture), np.int8)
     has_kernel[nesting.owner[kernels]] = True
-    in_graph = take(capture.named("(?i)GraphLaunch"), nesting.launch[kernels], False)
-    multiplies = capture.named(_PRODUCT_KERNEL) & ~capture.named(_FUSED_KERNEL)
+    in_graph = take(capture.is_named("(?i)GraphLaunch"), nesting.launch[kernels], False)
+    multiplies = product_kernels(capture)
     gap[nesting.owner[kernels[multiplies[kernels]]]] = 1
     gap[nesting.owner[kernels[in_graph]]] = 2
     gap[root >= 0] = 0
 
     # An op that hands its arithmetic to others, as `aten::relu` does to `aten::clamp_min`, has none of its own.
     is_op = nesting.is_op & (capture.has_role(Role.OP) | has_kernel)
-    calculates = is_op & ~capture.named(_pattern("_aten_only_moves_data"))
-    delegates = capture.named(_MACHINERY)
+    calculates = is_op & ~capture.is_named(is_listed(capture.names, "aten", "role", "moves data"))
+    delegates = capture.is_named(_MACHINERY)
     above = take(nearest(calculates, nesting.parent), nesting.parent)[calculates]
     delegates[above[above >= 0]] = True
     delegates &= ~has_kernel & (root < 0)
@@ -107,14 +104,17 @@ def _inner_names(capture: Capture, is_product: Mask, root: Rows) -> NDArray[np.i
     """Before PyTorch 2.1, only the names of its inner ops tell what a convolution did. One bit for each word."""
     flags = np.zeros(len(capture), np.int8)
     for bit, word in enumerate(_INNER_WORDS):
-        flags[root[is_product & (root >= 0) & capture.named(word)]] |= 1 << bit
+        flags[root[is_product & (root >= 0) & capture.is_named(word)]] |= 1 << bit
     return flags
 
 
 def _result_inputs(capture: Capture, nesting: Nesting, root: Rows) -> Rows:
-    """Nor are its strides recorded. But its backward node takes a gradient that has the shape of its result."""
+    """For each convolution, return the `inputs` of its backward node; 0 if it has none.
+
+    Old traces do not record a convolution's strides, so its output shape comes from the gradient that this node gets.
+    """
     result = np.zeros(len(capture), np.int32)
-    nodes = np.flatnonzero(capture.named(r"^\w*Conv\w*Backward\d*$") & (take(root, nesting.forward) >= 0))
+    nodes = np.flatnonzero(capture.is_named(r"^\w*Conv\w*Backward\d*$") & (take(root, nesting.forward) >= 0))
     result[root[nesting.forward[nodes]]] = capture.inputs[nodes]
     return result
 
@@ -136,11 +136,3 @@ def _outermost_products(capture: Capture, nesting: Nesting, is_product: Mask) ->
     shared = root[leaves[capture.name[leaves] != capture.name[worker[root[leaves]]]]]
     worker[shared] = shared
     return root, worker
-
-
-@cache
-def _pattern(macro: str) -> str:
-    """The names of ops that a macro of sql/facts/flops/aten_ops.sql matches."""
-    text = (files("proflake._sql") / "facts/flops/aten_ops.sql").read_text(encoding="utf-8")
-    body = text.partition(f"CREATE MACRO {macro}(")[2].partition(";")[0]
-    return "^(" + "".join(re.findall("'(.*?)'", body)) + ")$"

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -12,12 +13,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from proflake._importers.chrome_json import values
-from proflake._importers.chrome_json.ancestry import Mask
 from proflake._importers.chrome_json.reader import Reader, column, of_phase, on_clock, timed
-from proflake._importers.common.clock import PICOS_PER_MICRO, Clock
-from proflake._importers.common.numbering import Numbering
 from proflake._importers.output import Sink
-from proflake._io.arrays import Ints, ints
+from proflake._io.arrays import Ints, Mask, ints, matching
+from proflake._timeline.clock import PICOS_PER_MICRO, Clock
+from proflake._timeline.columns import Numbering, Rows
+from proflake._timeline.events import Lane, Timeline
 
 
 class Role(IntEnum):
@@ -44,6 +45,7 @@ _ROLE_OF_CATEGORY = {
     "(gpu_)?mem(cpy|set)": Role.COPY,
     "gpu_user_annotation|cuda_sync|cuda_event": Role.ON_DEVICE,
 }
+GPU = "/device:GPU:"
 COMPILING = r"\(dynamo_timed\)$|^(dynamo$|_compile\.|entire_frame_compile|backend_compile|compile_fx)"
 PYTORCHS_OWN = (
     r"^(Optimizer\.|enumerate\(Data|(nccl|gloo|mpi|ucc):|DistributedDataParallel\.|FullyShardedDataParallel|FSDP::"
@@ -52,6 +54,7 @@ PYTORCHS_OWN = (
 # Some of PyTorch's own annotations have the category of ops, as all of them had until 2022.
 _ANNOTATIONS = r"^(Optimizer\.|enumerate\(DataLoader\)|(nccl|gloo|mpi|ucc):\w|DistributedDataParallel\.)"
 _PROFILERS_OWN = r"^(profiler::_record_function_\w+|aten::(is_leaf|output_nr|_version))$"
+_ALLOCATION = r"^\[memory\]$"
 _COLLECTIVE = "(?i)ccl|^record_param_comms$"
 _MAX_DURATION_MICROS = 7 * 86_400 * 10**6
 _FAR_FROM_ZERO_MICROS = 3600 * 10**6
@@ -68,29 +71,26 @@ class Points(NamedTuple):
     args: dict[str, pa.Array]
 
 
-@dataclass
-class Capture:
-    """One item per interval in each array. A row is an index into them, and -1 stands for none."""
+@dataclass(kw_only=True)
+class Capture(Timeline):
+    """The intervals of a trace. Their lanes tell a stream from a thread that has the same `pid` and `tid`."""
 
     event_id: Ints
+    """Its place among all the file's entries."""
     role: NDArray[np.int8]
-    thread: NDArray[np.int32]
-    start: Ints
-    duration: Ints
-    name: NDArray[np.int32]
+    thread: Rows
     external_id: Ints
     """PyTorch's number for an op. A call into the runtime, or a kernel, has that of its op."""
     link: Ints
     """An op's sequence number, which its backward op shares; or the correlation id of a launch and its kernels."""
     is_backward: Mask
     bytes: Ints
-    inputs: NDArray[np.int32]
+    inputs: Rows
     """An index into `texts`, of the JSON `[shapes, types, values, strides]`."""
-    context: NDArray[np.int32]
+    context: Rows
     """Likewise, of `[call stack, module hierarchy]`, which older versions and TorchScript give for each op."""
-    message: NDArray[np.int32]
+    message: Rows
     """Likewise, of a collective's `[kind, elements of its result, type]`."""
-    names: pa.Array
     texts: list[str]
     allocations: Points
     flows: Points
@@ -99,16 +99,8 @@ class Capture:
     impossible: int
     """How many intervals were left out for their times."""
 
-    def __len__(self) -> int:
-        return len(self.role)
-
     def has_role(self, *roles: Role) -> Mask:
         return np.isin(np.arange(len(Role)), roles)[self.role]
-
-    def named(self, pattern: str) -> Mask:
-        """Whether the regular expression is found in each interval's name."""
-        found: Mask = np.asarray(pc.match_substring_regex(self.names, pattern))[self.name]
-        return found
 
 
 def read(reader: Reader, sink: Sink) -> Capture:
@@ -117,18 +109,20 @@ def read(reader: Reader, sink: Sink) -> Capture:
     allocations, flows = [], []
     for entries, intervals in reader.batches(sink):
         # With `use_python_export=True`, an allocation is written as an interval of a made-up length.
-        is_change = pc.equal(entries["name"], "[memory]").fill_null(False)
-        changes = timed(of_phase(entries.filter(is_change), "i", "I", "X"))
-        is_interval = np.asarray(pc.not_equal(column(intervals, "name"), "[memory]").fill_null(True))
-        for key, part in _columns(intervals.filter(is_interval), names, texts).items():
+        changes = timed(of_phase(entries.filter(matching(column(entries, "name"), _ALLOCATION)), "iIX"))
+        if (is_change := matching(column(intervals, "name"), _ALLOCATION)).any():
+            intervals = intervals.filter(~is_change)
+        for key, part in _columns(intervals, names, texts).items():
             parts[key].append(part)
         stated = map(values.integers, values.arguments(column(changes, "args"), *_MEMORY_KEYS))
         allocations.append(_points(changes, dict(zip(_MEMORY_KEYS, stated, strict=True))))
-        ends = of_phase(entries, "s", "f")
-        ends = timed(ends.filter(pc.is_in(ends["category"], pa.array(["fwdbwd", "forward_backward"]))))
-        flows.append(_points(ends, {"id": values.integers(column(ends, "id")), "is_end": pc.equal(ends["phase"], "f")}))
+        ends = timed(
+            of_phase(entries.filter(matching(column(entries, "category"), "^(fwdbwd|forward_backward)$")), "sf")
+        )
+        is_end = pa.array(matching(column(ends, "phase"), "f"))
+        flows.append(_points(ends, {"id": values.integers(column(ends, "id")), "is_end": is_end}))
 
-    arrays = {key: np.concatenate(parts.pop(key)) for key in list(parts)}
+    arrays: dict[str, Any] = {key: np.concatenate(parts.pop(key)) for key in list(parts)}
     is_possible = _is_possible(arrays["start_micros"], arrays["duration_micros"])
     if impossible := int((~is_possible).sum()):
         arrays = {key: arrays.pop(key)[is_possible] for key in list(arrays)}
@@ -140,8 +134,11 @@ def read(reader: Reader, sink: Sink) -> Capture:
     origin = clock.origin_nanos
     # Since 2024, times count from this base and no longer from 1970.
     has_base = isinstance(base, int) and origin is not None and 0 <= origin < base < 2**62
+    lane, lanes = _lanes(reader, arrays["thread"], arrays["role"])
     capture = Capture(
         **arrays,
+        lane=lane,
+        lanes=lanes,
         start=times["start_picos"],
         duration=times["duration_picos"],
         names=pa.array(names.values, pa.string()),
@@ -152,10 +149,23 @@ def read(reader: Reader, sink: Sink) -> Capture:
         impossible=impossible,
     )
     is_op = capture.has_role(Role.OP, Role.ANNOTATION)
-    capture.role[is_op & capture.named(f"{_ANNOTATIONS}|{COMPILING}")] = Role.ANNOTATION
-    capture.role[is_op & capture.named(_PROFILERS_OWN)] = Role.OTHER
-    capture.role[is_op & capture.named(r"^ProfilerStep#\d{1,18}$")] = Role.MARKER
+    capture.role[is_op & capture.is_named(f"{_ANNOTATIONS}|{COMPILING}")] = Role.ANNOTATION
+    capture.role[is_op & capture.is_named(_PROFILERS_OWN)] = Role.OTHER
+    capture.role[is_op & capture.is_named(r"^ProfilerStep#\d{1,18}$")] = Role.MARKER
     return capture
+
+
+def _lanes(reader: Reader, thread: Rows, role: NDArray[np.int8]) -> tuple[Rows, list[Lane]]:
+    """Return each interval's lane, and the lanes. The `pid` of a stream is the number of its GPU."""
+    keys = 2 * thread + ((role >= Role.KERNEL) & (role <= Role.ON_DEVICE))
+    is_used, lanes = np.bincount(keys) > 0, []
+    for number, on_device in (divmod(key, 2) for key in np.flatnonzero(is_used).tolist()):
+        pid, tid = reader.pid_and_tid(number)
+        if on_device:
+            lanes.append(Lane(f"{GPU}{pid}", f"stream {tid.removeprefix('stream ')}", True))
+        else:
+            lanes.append(Lane("/host:CPU", reader.thread_names.get(number, f"thread {tid}").strip(), False))
+    return (np.cumsum(is_used, dtype=np.int32) - 1)[keys], lanes
 
 
 def _is_possible(starts: Ints, micros: Ints) -> Mask:
@@ -166,12 +176,12 @@ def _is_possible(starts: Ints, micros: Ints) -> Mask:
 
 
 def _columns(intervals: pa.Table, names: Numbering, texts: Numbering) -> dict[str, NDArray[Any]]:
-    role, name, args = _roles(intervals), column(intervals, "name").fill_null(""), column(intervals, "args")
+    role, name, args = _roles(intervals), column(intervals, "name"), column(intervals, "args")
     found: dict[str, NDArray[Any]] = {
         key: ints(intervals[key]).copy() for key in ("event_id", "start_micros", "duration_micros")
     }
     found |= {key: ints(intervals[key]).astype(np.int32) for key in ("thread", "start_rest", "duration_rest")}
-    found |= {"role": role, "name": names.of(name).astype(np.int32), "is_backward": np.zeros(len(role), bool)}
+    found |= {"role": role, "name": _numbered(name, names.number), "is_backward": np.zeros(len(role), bool)}
     found |= {key: np.full(len(role), -1) for key in ("external_id", "link", "bytes")}
     found |= {key: np.zeros(len(role), np.int32) for key in ("inputs", "context", "message")}
 
@@ -182,9 +192,9 @@ def _columns(intervals: pa.Table, names: Numbering, texts: Numbering) -> dict[st
         *("Concrete Inputs", "Call stack", "Module Hierarchy"),
     )
     # Only these ops' counts need the values of their arguments, and those of other ops vary from call to call.
-    given = pc.if_else(pc.match_substring_regex(name.take(rows), "convolution|batch_norm"), given, None)
-    is_matmul = pc.match_substring_regex(name.take(rows), "^aten::[a-z]*m[mv]_?$")
-    [strides] = values.arguments(args.take(rows[np.asarray(is_matmul)]), "Input Strides")
+    given = pc.if_else(matching(name, "convolution|batch_norm")[rows], given, None)
+    is_matmul = matching(name, "^aten::[a-z]*m[mv]_?$")[rows]
+    [strides] = values.arguments(args.take(rows[is_matmul]), "Input Strides")
     strides = pc.replace_with_mask(pa.nulls(len(rows), pa.string()), is_matmul, strides)
     found["external_id"][rows], found["link"][rows] = _numbers(external), _numbers(sequence)
     found["is_backward"][rows] = _numbers(forward_thread) > 0
@@ -197,22 +207,28 @@ def _columns(intervals: pa.Table, names: Numbering, texts: Numbering) -> dict[st
     found["external_id"][rows] = _numbers(pc.coalesce(external, old_external))
     found["link"][rows], found["bytes"][rows] = _numbers(correlation), _numbers(size)
 
-    encoded = name.dictionary_encode()
-    rows = np.flatnonzero(np.asarray(pc.match_substring_regex(encoded.dictionary, _COLLECTIVE))[ints(encoded.indices)])
+    rows = np.flatnonzero(matching(name, _COLLECTIVE))
     stated = values.arguments(args.take(rows), "Collective name", "Out msg nelems", "dtype")
     found["message"][rows] = texts.of(_as_lists(*stated))
     return found
 
 
 def _roles(intervals: pa.Table) -> NDArray[np.int8]:
+    def role_of(category: str) -> Role:
+        fitting = (role for names, role in _ROLE_OF_CATEGORY.items() if re.fullmatch(names, category.lower()))
+        return next(fitting, Role.OTHER)
+
+    roles = _numbered(column(intervals, "category"), role_of).astype(np.int8)
     # `torch.autograd.profiler`, before Kineto, wrote no categories.
-    is_legacy = pc.equal(column(intervals, "pid"), "CPU functions").fill_null(False)
-    categories = pc.if_else(is_legacy, "cpu_op", column(intervals, "category").fill_null("")).dictionary_encode()
-    roles = [
-        next((role for names, role in _ROLE_OF_CATEGORY.items() if re.fullmatch(names, category.lower())), Role.OTHER)
-        for category in categories.dictionary.to_pylist()
-    ]
-    return np.array(roles, np.int8)[ints(categories.indices)]
+    roles[matching(column(intervals, "pid"), "^CPU functions$")] = Role.OP
+    return roles
+
+
+def _numbered(texts: pa.DictionaryArray, number_of: Callable[[str], int]) -> Rows:
+    """Call the function once for each text that is in use, in order of first sight. NULL counts as empty."""
+    used = texts.indices.dictionary_encode("encode")
+    numbers = [number_of(text or "") for text in texts.dictionary.take(used.dictionary).to_pylist()]
+    return np.array(numbers, np.int32)[ints(used.indices)]
 
 
 def _numbers(texts: pa.Array) -> Ints:

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from proflake._importers.chrome_json.ancestry import Mask, Rows, depths, take
 from proflake._importers.chrome_json.pytorch.capture import PYTORCHS_OWN, Capture, Role
 from proflake._importers.chrome_json.pytorch.nesting import Nesting, innermost_at, nest
-from proflake._importers.common.intervals import nearest
-from proflake._importers.common.numbering import Numbering
-from proflake._io.arrays import Ints
+from proflake._io.arrays import Ints, Mask
+from proflake._timeline.columns import Numbering, Rows, take
+from proflake._timeline.nesting import ancestors, depths, nearest
+from proflake._timeline.stacks import MAX_DEPTH
 
 PHASES = ["forward", "backward", "recompute", "optimizer", "input"]
 FORWARD, BACKWARD, RECOMPUTE, OPTIMIZER, INPUT = range(len(PHASES))
 FRAME = r"^(.*)\((\d{1,9})\): (.*)$"
 
 _MODULE = "nn.Module: "
-_MAX_DEPTH = 300
-"""Deeper frames, modules and annotations are left out of a path."""
+MAX_SCOPES = 300
+"""The limit for the modules, or the annotations, around an op. They make its name, and each may hold slashes."""
 # Keras's optimizers, unlike PyTorch's, set no annotation.
 _KERAS_OPTIMIZER = re.compile(r"keras/.*optimizers/.*: apply")
 
@@ -41,14 +41,13 @@ class Context:
 def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: Mask) -> Context:
     paths, ops = Numbering([()]), np.flatnonzero(nesting.is_op)
     is_python = capture.has_role(Role.PYTHON)
-    (stack, _), (layer, module) = (
-        _running(capture, is_python & capture.named(pattern), ops, paths) for pattern in (FRAME, f"^{_MODULE}")
-    )
+    stack, _ = _running(capture, is_python & capture.is_named(FRAME), ops, paths, MAX_DEPTH)
+    layer, module = _running(capture, is_python & capture.is_named(f"^{_MODULE}"), ops, paths, MAX_SCOPES)
     for found, stated in zip((stack, layer), _stated(capture, paths), strict=True):
         found[found == 0] = stated[found == 0]
-    is_scope = capture.has_role(Role.ANNOTATION) & nesting.is_op & ~capture.named(PYTORCHS_OWN) & ~marks_steps
+    is_scope = capture.has_role(Role.ANNOTATION) & nesting.is_op & ~capture.is_named(PYTORCHS_OWN) & ~marks_steps
     scope = take(nearest(is_scope, nesting.parent), nesting.parent)
-    annotations = take(_paths(capture, is_scope, scope, paths), scope, 0)
+    annotations = _paths(capture, scope, np.where(is_scope, scope, -1), paths, MAX_SCOPES)
 
     phase = np.full(len(capture), FORWARD, np.int8)
     phase[_in_optimizer(capture, nesting) | _has_frame(paths, _KERAS_OPTIMIZER)[stack]] = OPTIMIZER
@@ -57,13 +56,13 @@ def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: 
     phase[in_backward] = BACKWARD
     # Activation checkpointing runs forward code again from within one of autograd's nodes.
     in_new_module = (module >= 0) & (take(capture.start, module) > take(capture.start, nesting.backward))
-    in_checkpoint = take(capture.named("CheckpointFunctionBackward$"), nesting.backward, False)
+    in_checkpoint = take(capture.is_named("CheckpointFunctionBackward$"), nesting.backward, False)
     in_checkpoint &= nesting.backward != np.arange(len(capture))
     is_again = in_new_module | in_checkpoint | _has_frame(paths, re.compile("checkpoint.*: recompute_fn"))[stack]
     phase[in_backward & is_again] = RECOMPUTE
     layer[in_backward & in_new_module] = _from_the_top(paths, layer[~in_backward])[layer[in_backward & in_new_module]]
 
-    # The forward op may itself have been recomputed, so the ops of the backward pass go last.
+    # A backward op gets the paths of its forward op. That op may have been recomputed, so this comes last.
     for found, keeps_its_own in (stack, is_again & (stack > 0)), (layer, in_new_module), (annotations, False):
         charged = (nesting.forward >= 0) & ~np.asarray(keeps_its_own)
         # A gradient's own gradient, as in a gradient penalty, is two hops from its forward op.
@@ -72,21 +71,25 @@ def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: 
     return Context(stack, layer, annotations, phase, paths)
 
 
-def _running(capture: Capture, frames: Mask, ops: Ints, paths: Numbering) -> tuple[Rows, Rows]:
-    """For each op, the path of the chosen Python frames that were running at its start, and the innermost of them."""
+def _running(capture: Capture, frames: Mask, ops: Ints, paths: Numbering, limit: int) -> tuple[Rows, Rows]:
+    """For each op, return the path of the chosen Python frames that were running at its start, and the innermost."""
     innermost = np.full(len(capture), -1, np.int32)
     innermost[ops] = innermost_at(capture, frames, capture.thread[ops], capture.start[ops])
-    return take(_paths(capture, frames, nest(capture, frames), paths), innermost, 0), innermost
+    return _paths(capture, innermost, nest(capture, frames), paths, limit), innermost
 
 
-def _paths(capture: Capture, among: Mask, parent: Rows, paths: Numbering) -> Rows:
-    """For each chosen interval, the names from its outermost ancestor down to itself. One round handles one level."""
-    path = np.zeros(len(capture) + 1, np.int32)
-    if not among.any():
-        return path[:-1]
-    parent = np.where(among, parent, -1)
+def _paths(capture: Capture, wanted: Rows, parent: Rows, paths: Numbering, limit: int) -> Rows:
+    """For each wanted interval, number the names from its outermost ancestor down to itself; 0 for the interval -1.
+
+    A path of more than `limit` names keeps its innermost, and the outermost ones. One round handles one level.
+    """
+    path, ends = np.zeros(len(capture) + 1, np.int32), wanted[wanted >= 0]
+    if not len(ends):
+        return path[wanted]
     depth, names = depths(parent), capture.names.to_pylist()
-    rows = np.flatnonzero(among & (depth < _MAX_DEPTH))
+    if depth.max() >= limit:
+        parent, depth = np.where(depth < limit, parent, nearest(depth < limit - 1, parent)), depth.clip(0, limit - 1)
+    rows = np.flatnonzero(capture.mask(ends) | ancestors(ends, parent))
     rows = rows[np.argsort(depth[rows], kind="stable")]
     for level in np.split(rows, np.flatnonzero(np.diff(depth[rows])) + 1):
         pairs, which = np.unique(
@@ -97,7 +100,7 @@ def _paths(capture: Capture, among: Mask, parent: Rows, paths: Numbering) -> Row
             for above, name in (divmod(pair, len(names)) for pair in pairs.tolist())
         ]
         path[level] = np.array(extended)[which]
-    return path[nearest(depth < _MAX_DEPTH, parent)]
+    return path[wanted]
 
 
 def _stated(capture: Capture, paths: Numbering) -> tuple[Rows, Rows]:
@@ -105,20 +108,20 @@ def _stated(capture: Capture, paths: Numbering) -> tuple[Rows, Rows]:
     stacks, layers = np.zeros((2, len(capture.texts)), np.int32)
     for index in np.unique(capture.context).tolist():
         stack, modules = (text if isinstance(text, str) else "" for text in json.loads(capture.texts[index])[:2])
-        frames = [frame for frame in stack.split(";")[:_MAX_DEPTH] if re.match(FRAME, frame)]
+        frames = [frame for frame in stack.split(";") if re.match(FRAME, frame)][:MAX_DEPTH]
         stacks[index] = paths.number(tuple(reversed(frames)))
-        named = re.findall(r"(\w+)\([\w.]+\)", modules)[:_MAX_DEPTH]
-        layers[index] = paths.number(tuple(name for name in named if name not in ("TOP", "SELF")))
+        named = re.findall(r"(\w+)\([\w.]+\)", modules)
+        layers[index] = paths.number(tuple(name for name in named if name not in ("TOP", "SELF"))[:MAX_SCOPES])
     return stacks[capture.context], layers[capture.context]
 
 
 def _in_optimizer(capture: Capture, nesting: Nesting) -> Mask:
-    """`Optimizer.step` may be given a closure that runs the model. The update is what follows the backward pass."""
-    call = nearest(nesting.is_op & capture.named(r"^Optimizer\."), nesting.parent)
+    """Whether each op updates weights. A closure in which `Optimizer.step` runs the model does not count."""
+    call = nearest(nesting.is_op & capture.is_named(r"^Optimizer\."), nesting.parent)
     nodes = np.flatnonzero(nesting.backward == np.arange(len(capture)))
     node_starts = np.sort(capture.start[nodes])
     next_node = take(node_starts, np.searchsorted(node_starts, capture.start), np.iinfo(np.int64).max)
-    is_update: Mask = (next_node > take(capture.start + capture.duration, call)) | (call == np.arange(len(capture)))
+    is_update: Mask = (next_node > take(capture.end(), call)) | (call == np.arange(len(capture)))
     return is_update & (call >= 0)
 
 

@@ -4,21 +4,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.chrome_json.ancestry import Rows, openers, take
 from proflake._importers.chrome_json.pytorch.capture import Capture
 from proflake._importers.chrome_json.pytorch.nesting import Nesting, innermost_at
-from proflake._importers.chrome_json.pytorch.steps import Steps
-from proflake._importers.common.clock import PICOS_PER_MICRO
-from proflake._importers.common.intervals import nearest
-from proflake._importers.common.numbering import groups
+from proflake._importers.chrome_json.pytorch.steps import StepBounds
 from proflake._importers.output import Sink
 from proflake._io.arrays import ints, labels
+from proflake._timeline.clock import PICOS_PER_MICRO
+from proflake._timeline.columns import Rows, groups, openers, take
+from proflake._timeline.nesting import nearest
 
 _DEVICE_TYPES = {0: "cpu", 1: "cuda", 6: "hip", 12: "xpu", 13: "mps", 19: "mtia"}
 _ONLY_ALLOCATES = r"^aten::(new_)?(empty\w*|resize_\w*|zeros\w*|ones\w*|full\w*|clone|contiguous|_to_copy)$"
 
 
-def emit_allocations(capture: Capture, nesting: Nesting, steps: Steps, node: Rows, sink: Sink) -> None:
+def emit_allocations(capture: Capture, nesting: Nesting, steps: StepBounds, node: Rows, sink: Sink) -> None:
     changes = capture.allocations
     if capture.origin_nanos is None or not len(changes.start):
         return
@@ -33,7 +32,7 @@ def emit_allocations(capture: Capture, nesting: Nesting, steps: Steps, node: Row
 
     # Nearly every buffer comes from `aten::empty`. The op that called it is the one that a user can act on.
     op = innermost_at(capture, nesting.is_op, changes.thread[order], time)
-    is_helper = capture.named(_ONLY_ALLOCATES) & take(capture.named("::|Backward"), nesting.parent, False)
+    is_helper = capture.is_named(_ONLY_ALLOCATES) & take(capture.is_named("::|Backward"), nesting.parent, False)
     op = take(nearest(~is_helper, nesting.parent), op)
     step = steps.at(time)
 

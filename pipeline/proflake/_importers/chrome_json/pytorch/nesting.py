@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from proflake._importers.chrome_json.ancestry import Mask, Rows, enclosing_by_lane, latest_before, take
 from proflake._importers.chrome_json.pytorch.capture import Capture, Role
-from proflake._importers.common.intervals import nearest, self_times
-from proflake._io.arrays import Ints, ints
+from proflake._io.arrays import Ints, Mask, ints
+from proflake._timeline.columns import Rows, latest_before, take
+from proflake._timeline.nesting import enclosing_by_lane, nearest, self_times
 
 _BACKWARD = r"^autograd::engine::evaluate_function|Backward\d*$|^torch::autograd::(AccumulateGrad|CppNode<|GraphRoot)"
+_OUTER_FIRST = {Role.MARKER: 0, Role.PYTHON: 1, Role.OP: 2, Role.ANNOTATION: 2}
 
 
 @dataclass
@@ -42,7 +43,8 @@ def nesting_of(capture: Capture) -> Nesting:
     children = np.bincount(around[around >= 0], minlength=len(capture))
     is_repeat = is_op & (take(capture.name, around) == capture.name) & (take(children, around) == 1)
     is_op &= ~is_repeat
-    self_picos = self_times(np.where(is_repeat, -1, take(nearest(~is_repeat, around), around)), capture.duration)
+    holder = np.where(is_repeat, -1, take(nearest(~is_repeat, around), around))
+    self_picos = np.concatenate([capture.duration[:0], *self_times(holder, capture.duration.take)])
 
     parent = nest(capture, is_op | is_runtime)
     caller = nearest(is_op, parent)
@@ -57,7 +59,7 @@ def nesting_of(capture: Capture) -> Nesting:
     is_op[alone], caller[alone] = True, alone
     owner = np.where(on_device, np.where(launch >= 0, caller[launch], caller), -1)
 
-    is_node = is_op & (capture.is_backward | capture.named(_BACKWARD))
+    is_node = is_op & (capture.is_backward | capture.is_named(_BACKWARD))
     backward = nearest(is_node, parent)
     return Nesting(
         parent, is_op, is_repeat, self_picos, launch, owner, backward, _forward(capture, is_op, parent, is_node)
@@ -65,7 +67,7 @@ def nesting_of(capture: Capture) -> Nesting:
 
 
 def _forward(capture: Capture, is_op: Mask, parent: Rows, is_node: Mask) -> Rows:
-    """Of the ops with a node's sequence number, the last one made the node."""
+    """Return the forward op of each op in one of autograd's nodes: the last op with the node's sequence number."""
     is_forward = is_op & capture.has_role(Role.OP) & ~is_node
     forward = latest_before(capture.link, capture.start, is_forward, is_node)
     # Each thread counts for itself, so the numbers of two threads may clash. The arrows of newer captures cannot.
@@ -85,7 +87,7 @@ def nest(capture: Capture, among: Mask) -> Rows:
     """For each chosen interval, the innermost other one that contains it on its thread."""
     rows = np.flatnonzero(among).astype(np.int32)
     # Captures in whole microseconds have intervals with equal times, and some list the inner one first.
-    outer_first = np.array([2, 2, 0, 3, 1, 3, 3, 3, 3], np.int8)[capture.role[rows]]
+    outer_first = np.array([_OUTER_FIRST.get(role, 3) for role in Role], np.int8)[capture.role[rows]]
     rows = rows[np.lexsort((capture.external_id[rows], outer_first))]
     parent = np.full(len(capture), -1, np.int32)
     parent[rows] = take(rows, enclosing_by_lane(capture.thread[rows], capture.start[rows], capture.duration[rows]))

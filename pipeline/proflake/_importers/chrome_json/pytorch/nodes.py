@@ -2,24 +2,24 @@
 
 import re
 from collections import Counter
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from proflake._importers.chrome_json.ancestry import Rows, take
 from proflake._importers.chrome_json.pytorch.capture import Capture
 from proflake._importers.chrome_json.pytorch.context import FORWARD, FRAME, PHASES, Context
-from proflake._importers.chrome_json.pytorch.events import HOST, Places
 from proflake._importers.chrome_json.pytorch.nesting import Nesting
-from proflake._importers.common.nodes import Graph
-from proflake._importers.common.numbering import Numbering, groups
-from proflake._importers.common.stacks import Stacks
-from proflake._importers.common.timed_ops import OpTable
+from proflake._importers.nodes.from_events import OpTable
+from proflake._importers.nodes.graph import Graph
+from proflake._timeline.columns import Rows, groups, take
+from proflake._timeline.rows import HOST, placements
+from proflake._timeline.stacks import Frame, Stacks
 
 
-def nodes_of(capture: Capture, nesting: Nesting, context: Context, places: Places) -> tuple[Rows, Graph]:
+def nodes_of(capture: Capture, nesting: Nesting, context: Context) -> tuple[Rows, Graph]:
     """Return each interval's node, or -1, and the nodes. A kernel has the node of the op that launched it."""
     rows = np.flatnonzero(nesting.is_op)
     rows = rows[np.argsort(capture.start[rows], kind="stable")]
@@ -43,27 +43,22 @@ def nodes_of(capture: Capture, nesting: Nesting, context: Context, places: Place
         ops.node_id(name, names[op_type])
         op_names.append(op_name)
 
-    placed = np.zeros(len(order), np.int64)
-    placed[node[nesting.owner >= 0]] = places.device[nesting.owner >= 0]
-    devices = places.canonical_names()
-    graph = ops.graph([devices[index] for index in placed.tolist()], [HOST] * len(order))
+    # A node that ran on several GPUs is placed on that of its last kernel.
+    ran = np.flatnonzero(nesting.is_op | (nesting.owner >= 0))[::-1]
+    graph = ops.graph(placements(capture, node, ran, len(order)), [HOST] * len(order))
     graph.set_columns(
         op_name=pa.array(op_names, pa.string()),
         layer=pa.array(["/".join(paths[path]) or None for path in layers], pa.string()),
         phase=pa.array([PHASES[phase] for phase in phases], pa.string()),
     )
-    if any(stacks):
-        graph.stacks, graph.has_trace = _stacks(stacks, paths), True
+    used, of_node = np.unique(np.array(stacks, np.int64), return_inverse=True)
+    frame_of = cache(_frame)
+    distinct = [tuple(map(frame_of, paths[index])) for index in used.tolist()]
+    graph.stacks = Stacks.from_frames(distinct, of_node, file_id=0, function_id=0, line_id=0)
+    graph.has_trace = graph.stacks is not None
     return node, graph
 
 
-def _stacks(stack_of_node: list[int], paths: list[tuple[str, ...]]) -> Stacks:
-    used, of_node = np.unique(stack_of_node, return_inverse=True)
-    frames = Numbering()
-    distinct = pa.array([list(map(frames.number, paths[index])) for index in used.tolist()], pa.list_(pa.int64()))
-    files, lines, functions = zip(*(re.findall(FRAME, frame)[0] for frame in frames.values), strict=True)
-    count = len(files)
-    columns = {"file": pa.array(files), "lineno": pa.array(map(int, lines)), "function": pa.array(functions)}
-    columns |= {"line": pa.repeat("", count), "func_start_line": pa.repeat(-1, count)}
-    columns |= {f"{text}_id": pa.repeat(0, count) for text in ("file", "function", "line")}
-    return Stacks(pa.StructArray.from_arrays(list(columns.values()), list(columns)), distinct, of_node)
+def _frame(text: str) -> Frame:
+    file, lineno, function = re.findall(FRAME, text)[0]
+    return file, int(lineno), function

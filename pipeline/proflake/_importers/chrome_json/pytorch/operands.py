@@ -26,7 +26,7 @@ _TYPES = {
 }
 
 
-class Operands(NamedTuple):
+class Arguments(NamedTuple):
     shapes: list[list[int] | None] | None
     """`[]` for an argument that is no tensor. A list of tensors appears as one vector of all their elements.
 
@@ -39,7 +39,7 @@ class Operands(NamedTuple):
     """Whether a tensor has a shape but no strides. Strides are kept for matrix products only."""
 
 
-def operands(text: str) -> Operands:
+def operands(text: str) -> Arguments:
     """Read one of `Capture.texts`."""
     shapes, types, given, strides = (part if isinstance(part, list) else None for part in json.loads(text))
     tensors = [
@@ -52,7 +52,7 @@ def operands(text: str) -> Operands:
     for index, (shape, name) in enumerate(zip(shapes or (), types or (), strict=False)):
         if shapes and shape == [] and (name == "TensorList" or (index == 0 and name in ("", "GenericList"))):
             shapes[index] = None
-    return Operands(shapes, dtype, list(map(str, given)) if given else None, is_sparse)
+    return Arguments(shapes, dtype, list(map(str, given)) if given else None, is_sparse)
 
 
 def tensor_bytes(text: str) -> list[int | None]:

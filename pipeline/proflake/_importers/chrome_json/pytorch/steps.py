@@ -6,28 +6,37 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from proflake._importers.chrome_json.ancestry import Mask, Rows, take
 from proflake._importers.chrome_json.pytorch.capture import Capture, Role
 from proflake._importers.chrome_json.pytorch.nesting import Nesting, nest
-from proflake._importers.common.intervals import nearest
-from proflake._importers.common.numbering import groups
-from proflake._importers.common.steps import FROM_MARKERS, FROM_REPEATS, FROM_WHOLE_CAPTURE, Spans, number_steps
-from proflake._io.arrays import Ints, ints, sums
+from proflake._io.arrays import Ints, Mask, ints, sums
+from proflake._timeline.columns import groups, take
+from proflake._timeline.nesting import nearest
+from proflake._timeline.steps import (
+    FROM_MARKERS,
+    FROM_REPEATS,
+    FROM_WHOLE_CAPTURE,
+    Spans,
+    Steps,
+    number_steps,
+    shortest_turn,
+)
 
 _SETUP = r"^aten::(rand\w*|zeros\w*|ones\w*|empty\w*|full|arange|to|item|detach_?|lift_fresh|pin_memory)$"
 _MIN_SHARE = 0.8
 """The share of all ops that a repeated annotation must hold to be taken for the step."""
 
 
-class Steps(NamedTuple):
+class StepBounds(NamedTuple):
+    """When each step begins and ends on the host."""
+
     numbers: Ints
     """Ascending. A step is given as an index into these, and -1 stands for none."""
-    found_by: str
+    found_from: str
     bounds: Ints
     """The times at which one step gives way to the next."""
     between: Ints
     """The step before the first bound, and the one after each."""
-    is_marker: Mask
+    markers: Ints
     """The `ProfilerStep` intervals that are steps."""
     is_anchor: Mask
     """In a capture without those, the intervals that come once in each step."""
@@ -36,38 +45,37 @@ class Steps(NamedTuple):
         return self.between[np.searchsorted(self.bounds, times, "right")]
 
 
-def find_steps(capture: Capture, nesting: Nesting, is_product: Mask) -> Steps:
-    ends, (is_marker, is_anchor) = capture.start + capture.duration, np.zeros((2, len(capture)), bool)
+def find_steps(capture: Capture, nesting: Nesting, is_product: Mask) -> StepBounds:
+    ends, is_anchor = capture.end(), np.zeros(len(capture), bool)
     if len(markers := _markers(capture, np.sort(capture.start[nesting.is_op]))):
-        is_marker[markers] = True
         named = pc.utf8_slice_codeunits(capture.names.take(capture.name[markers]), len("ProfilerStep#"))
-        spans = Spans(capture.start[markers], ends[markers], capture.thread[markers].astype(np.int64), 0 * markers)
+        spans = Spans.of(capture, markers)._replace(name=0 * markers)
         numbers, step = np.unique(number_steps(spans, ints(named.cast("int64"))), return_inverse=True)
         bounds = np.r_[capture.start[markers], ends[markers].max() + 1]
-        return Steps(numbers, FROM_MARKERS, bounds, np.r_[-1, step, -1], is_marker, is_anchor)
+        return StepBounds(numbers, FROM_MARKERS, bounds, np.r_[-1, step, -1], markers, is_anchor)
     anchors, opens_step = next(_repeats(capture, nesting, is_product))
     if len(anchors) < 2:
         numbers = np.arange(min(len(capture), 1))
-        return Steps(numbers, FROM_WHOLE_CAPTURE, numbers[:0], np.array([len(numbers) - 1]), is_marker, is_anchor)
+        return StepBounds(numbers, FROM_WHOLE_CAPTURE, numbers[:0], np.array([len(numbers) - 1]), markers, is_anchor)
     is_anchor[anchors], numbers = True, np.arange(len(anchors))
     if opens_step:
-        return Steps(numbers, FROM_REPEATS, np.sort(capture.start[anchors])[1:], numbers, is_marker, is_anchor)
+        return StepBounds(numbers, FROM_REPEATS, np.sort(capture.start[anchors])[1:], numbers, markers, is_anchor)
     bounds = np.sort(ends[anchors])
     # What follows the last repeat tidies up after it, unless it runs the model again.
     last = -1 if (capture.start[is_product] >= bounds[-1]).any() else numbers[-1]
-    return Steps(numbers, FROM_REPEATS, bounds, np.r_[numbers, last], is_marker, is_anchor)
+    return StepBounds(numbers, FROM_REPEATS, bounds, np.r_[numbers, last], markers, is_anchor)
 
 
-def steps_of_intervals(capture: Capture, nesting: Nesting, steps: Steps) -> Rows:
+def steps_of_intervals(capture: Capture, nesting: Nesting, steps: StepBounds) -> Steps:
     cause = np.where(nesting.launch >= 0, nesting.launch, nesting.owner)
     step = steps.at(np.where(cause >= 0, capture.start[cause], capture.start)).astype(np.int32)
-    # An accelerator that lags behind is still running the step before the first. That delays the first step only.
+    # An accelerator that lags behind still runs work from before the recording, which delays the first step.
     step[launched_earlier(capture, nesting)] = steps.between[np.argmax(steps.between >= 0)]
     # An annotation or a function around several steps, such as an epoch, belongs to none.
-    crossed = np.searchsorted(steps.bounds, capture.start + capture.duration)
+    crossed = np.searchsorted(steps.bounds, capture.end())
     crossed -= np.searchsorted(steps.bounds, capture.start, "right")
     step[capture.has_role(Role.ANNOTATION, Role.PYTHON, Role.OTHER) & (crossed > 1)] = -1
-    return step
+    return Steps(steps.numbers, step, steps.markers, steps.found_from)
 
 
 def launched_earlier(capture: Capture, nesting: Nesting) -> Mask:
@@ -78,7 +86,10 @@ def launched_earlier(capture: Capture, nesting: Nesting) -> Mask:
 
 
 def _markers(capture: Capture, work_starts: Ints) -> Ints:
-    """In order of time. A loop that ends before its schedule does leaves a last marker with nothing in it."""
+    """Return the `ProfilerStep`s in order of time, without an empty last one.
+
+    A loop that ends before its schedule does leaves a last marker with nothing in it.
+    """
     rows = np.flatnonzero(capture.has_role(Role.MARKER))
     rows = rows[np.argsort(capture.start[rows], kind="stable")]
     return rows[:-1] if len(rows) > 1 and len(work_starts) and work_starts[-1] < capture.start[rows[-1]] else rows
@@ -88,17 +99,17 @@ def _repeats(capture: Capture, nesting: Nesting, is_product: Mask) -> Iterator[t
     """Yield what may come once in each step, the surest sign first, and whether it opens the step or closes it."""
     if len(annotations := _repeated_annotation(capture, nesting, is_product)):
         yield annotations, False
-    updates = np.flatnonzero(nesting.is_op & capture.named(r"^Optimizer\.step#"))
+    updates = np.flatnonzero(nesting.is_op & capture.is_named(r"^Optimizer\.step#"))
     if len(updates):
         # One optimizer may call another, and a step may use several.
-        last = updates[np.argmax((capture.start + capture.duration)[updates])]
+        last = updates[np.argmax(capture.end(updates))]
         yield (
             _closing_updates(capture, nesting, is_product, updates[capture.name[updates] == capture.name[last]]),
             False,
         )
     if len(fetches := _feeding_fetches(capture, nesting, is_product)) > 1:
         yield fetches, True
-    is_module = capture.has_role(Role.PYTHON) & capture.named("^nn.Module: ")
+    is_module = capture.has_role(Role.PYTHON) & capture.is_named("^nn.Module: ")
     calls = np.flatnonzero(is_module & (nest(capture, is_module) < 0))
     if len(calls):
         costliest = sums(capture.name[calls].astype(np.int64), capture.duration[calls], len(capture.names)).argmax()
@@ -111,26 +122,23 @@ def _repeats(capture: Capture, nesting: Nesting, is_product: Mask) -> Iterator[t
 
 def _closing_updates(capture: Capture, nesting: Nesting, is_product: Mask, updates: Ints) -> Ints:
     """The last update of each step. Optimizers of one class have one name, so only the work before them differs."""
-    updates = updates[np.argsort((capture.start + capture.duration)[updates], kind="stable")]
+    updates = updates[np.argsort(capture.end(updates), kind="stable")]
     work_starts = np.sort(capture.start[is_product | (nesting.backward == np.arange(len(capture)))])
-    work = np.diff(np.searchsorted(work_starts, (capture.start + capture.duration)[updates]), prepend=0)
+    work = np.diff(np.searchsorted(work_starts, capture.end(updates)), prepend=0)
     if not work.any():
         return updates
     # Several optimizers may share one backward pass.
     closing: Ints = updates[np.r_[work[1:] > 0, True] & (np.cumsum(work) > 0)]
-    work = work[work > 0]
-    # Or they take turns, as those of a GAN do.
-    for length in np.flatnonzero(len(work) % np.arange(1, len(work) // 2 + 1) == 0) + 1:
-        if np.array_equal(work[length:], work[:-length]):
-            return closing[length - 1 :: length]
-    return closing
+    # Optimizers may also take turns, as those of a GAN do. One step is then one turn of them all.
+    length = shortest_turn(work[work > 0]) or 1
+    return closing[length - 1 :: length]
 
 
 def _feeding_fetches(capture: Capture, nesting: Nesting, is_product: Mask) -> Ints:
     """The fetches from a DataLoader after which the model runs. The one that finds the epoch over is not among them."""
-    rows = np.flatnonzero(nesting.is_op & capture.named(r"^enumerate\(DataLoader"))
+    rows = np.flatnonzero(nesting.is_op & capture.is_named(r"^enumerate\(DataLoader"))
     rows = rows[np.argsort(capture.start[rows], kind="stable")]
-    fed = np.unique(np.searchsorted((capture.start + capture.duration)[rows], capture.start[is_product], "right")) - 1
+    fed = np.unique(np.searchsorted(capture.end(rows), capture.start[is_product], "right")) - 1
     feeding: Ints = rows[fed[fed >= 0]]
     return feeding
 
@@ -138,7 +146,7 @@ def _feeding_fetches(capture: Capture, nesting: Nesting, is_product: Mask) -> In
 def _repeated_annotation(capture: Capture, nesting: Nesting, is_product: Mask) -> Ints:
     """Annotations of one name, or of `step 1`, `step 2`..., that hold nearly all the ops and every matrix product."""
     is_annotation = nesting.is_op & capture.has_role(Role.ANNOTATION)
-    rows = np.flatnonzero(is_annotation & ~capture.named("^DistributedDataParallel"))
+    rows = np.flatnonzero(is_annotation & ~capture.is_named("^DistributedDataParallel"))
     names = capture.names.take(capture.name[rows])
     family = ints(pc.replace_substring_regex(names, r"\d+", "").dictionary_encode().indices)
     op_starts, product_starts = np.sort(capture.start[nesting.is_op]), np.sort(capture.start[is_product])
@@ -159,12 +167,8 @@ def _period_ends(capture: Capture, nesting: Nesting, model_calls: int) -> Ints:
     rows = np.flatnonzero(is_op & (take(nearest(is_op, nesting.parent), nesting.parent) < 0))
     rows = rows[np.argsort(capture.start[rows], kind="stable")]
     token, _ = groups(capture.name[rows].astype(np.int64), capture.inputs[rows].astype(np.int64))
-    is_setup = capture.named(_SETUP)[rows]
+    is_setup = capture.is_named(_SETUP)[rows]
     for kept in slice(None), ~is_setup:
-        sequence = token[kept]
-        most = int(np.gcd.reduce(np.bincount(sequence), initial=model_calls))
-        for turns in (turns for turns in range(most, 1, -1) if most % turns == 0):
-            length = len(sequence) // turns
-            if length and np.array_equal(sequence[length:], sequence[:-length]):
-                return rows[kept][length - 1 :: length]
+        if length := shortest_turn(token[kept], model_calls):
+            return rows[kept][length - 1 :: length]
     return rows[:0]

@@ -1,0 +1,1 @@
+"""The nodes of a run and tfprof's trees over them, which every importer emits in the same way."""

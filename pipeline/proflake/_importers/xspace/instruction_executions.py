@@ -1,0 +1,162 @@
+"""Counts and times the executions of instructions. One execution may be several kernels, or a start and an end."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from proflake._importers.xspace.events import Events
+from proflake._importers.xspace.ops import LineRole
+from proflake._io.arrays import Ints, Mask, ints, last_of_each
+from proflake._timeline.columns import Sparse, find, groups, ranks
+
+_END = "end: "
+_DIRECTLY_PICOS = 100 * 10**6
+
+
+class InstructionEvents(NamedTuple):
+    """The events that belong to an instruction, and what is known of that instruction."""
+
+    ids: Ints
+    instruction: Ints
+    starter: Ints
+    """For the end of an asynchronous instruction, the instruction that starts it; else the instruction itself."""
+    program: Ints
+    computation: Ints
+    is_collective: Mask
+    is_end: Mask
+    runs_others: Mask
+    """Whether it is a loop, a branch or a call."""
+
+
+class InstructionExecutions:
+    """What each event of an instruction stands for."""
+
+    def __init__(self, events: Events, linked: InstructionEvents) -> None:
+        self._events, self._linked = events, linked
+        ids, line = linked.ids, events.lane[linked.ids]
+        self.on_thread, self._on_stream, self._on_tpu, self.is_span = (
+            np.array([each.role == role for each in events.lanes], bool)[line]
+            for role in (LineRole.THREAD, LineRole.STREAM, LineRole.XLA_OPS, LineRole.ASYNC_OPS)
+        )
+        # A thread runs the instructions of a program for the CPU, but only launches those of any other program.
+        self._launch = events.stats["correlation_id"].at(ids, -1)
+        is_launch = (self._launch >= 0) | np.isin(linked.program, linked.program[~self.on_thread])
+        self.on_cpu = self.on_thread & ~is_launch & ~np.isin(ids, events.named("^Memory(Dea|A)llocation$"))
+        self.cpu_ordinal = events.stats["device_ordinal"].at(ids, 0).clip(0) * self.on_cpu
+        self._device, _ = groups(np.array([each.plane.index for each in events.lanes])[line], self.cpu_ordinal)
+
+        # The span of an asynchronous collective repeats its start and its end, unless only the span was recorded.
+        placed = self._device << 32 | linked.starter
+        is_only_record = self.is_span & linked.is_collective & ~np.isin(placed, placed[self._on_tpu])
+        self.is_work: Mask = self.on_cpu | self._on_stream | self._on_tpu | is_only_record
+        """Whether the event's time is the instruction's own, which a launch's is not."""
+
+    def counts(self) -> Ints:
+        """How many executions each event counts for. A collective counts at its start."""
+        counts = self._events.stats["num_occurrences"].at(self._linked.ids, 1).clip(0)
+        counts[self._on_stream] = self._first_kernels(np.flatnonzero(self._on_stream))
+        counts[self._linked.is_collective & self._linked.is_end] = 0
+        return counts
+
+    def collective_spans(self) -> Sparse:
+        """For the start of an asynchronous collective, the time until its end is over; 0 for that end."""
+        events, linked = self._events, self._linked
+        rows = np.flatnonzero(linked.is_collective & (self.on_cpu | self._on_tpu))
+        placed = self._device << 32 | linked.starter
+        rows = rows[np.lexsort((linked.is_end[rows], events.start[linked.ids[rows]], placed[rows]))]
+        first, second = rows[:-1], rows[1:]
+        is_pair = ~linked.is_end[first] & linked.is_end[second] & (placed[first] == placed[second])
+        starts, ends = linked.ids[first[is_pair]], linked.ids[second[is_pair]]
+        ids, picos = np.r_[starts, ends], np.r_[events.end(ends) - events.start[starts], np.zeros_like(ends)]
+        return Sparse(np.sort(ids), picos[np.argsort(ids)])
+
+    def handed_over(self) -> Sparse:
+        """The whole length of each op that left its work to a CPU's other threads.
+
+        A large matmul or convolution only queues its parts and returns, often within microseconds. The thread that
+        finishes the last part records `end: <name>`, which is tied to the op.
+        """
+        events, stats = self._events, self._events.stats
+        ids = self._linked.ids[self.on_cpu & ~self._linked.runs_others]
+        ends = events.named(f"^{_END}")
+        if len(stats["_p"].events):
+            ids, ends = np.intersect1d(ids, stats["_p"].events), np.intersect1d(ends, stats["_c"].events)
+            keys = [stats["_p"].at(ids, 0), stats["_c"].at(ends, 0)]
+        else:
+            ids, ends, *keys = _turns_by_name(events, ids, ends)
+        end = find(*keys)
+        ids, ends = ids[end >= 0], ends[end[end >= 0]]
+        order = np.argsort(ids)
+        ids, ends = ids[order], ends[order]
+        finished = _finishing_times(events, ids, ends)
+        return Sparse(ids, finished - events.start[ids]).where(finished > events.end(ids))
+
+    def _first_kernels(self, rows: Ints) -> Mask:
+        """Of the kernels in the rows, mark one of each execution.
+
+        A program launches its instructions one after another, so an execution is an unbroken row of launches for one
+        instruction. That fails where an instruction is the only one of its computation to launch anything, as in a
+        program that is a single matmul. There, the kernel that ran least often marks the executions.
+        """
+        events, linked = self._events, self._linked
+        ids, instruction, device = linked.ids[rows], linked.instruction[rows], self._device[rows]
+        placed, _ = groups(device, instruction)
+        order = np.lexsort((events.start[ids], self._launch[rows], linked.program[rows], device))
+        is_first = np.ones(len(rows), bool)
+        is_first[order[1:]] = np.diff(placed[order]) != 0
+
+        computation = linked.computation[rows]
+        is_alone = np.bincount(computation[np.unique(instruction, return_index=True)[1]])[computation] == 1
+        kernel, _ = groups(placed, events.name[ids].astype(np.int64))
+        by_rarity = np.argsort(-np.bincount(kernel)[kernel], kind="stable")
+        return np.where(is_alone, np.isin(kernel, kernel[by_rarity[last_of_each(placed[by_rarity])]]), is_first)
+
+
+def _finishing_times(events: Events, ops: Ints, ends: Ints) -> Ints:
+    """When each op finished, which may be long before its `end:` event.
+
+    The thread that finishes an op first runs the ops that waited for it, and only then records the end. So an end that
+    directly follows such a stretch stands for its beginning. No op outlasts the wait for its program's results either.
+    """
+    finished = events.start[ends]
+    stretches = events.named("^ThunkExecutor::Execute$")
+    ids = np.r_[stretches, ends]
+    order = np.lexsort((np.r_[events.end(stretches), finished], events.lane[ids]))
+    is_end = order >= len(stretches)
+    rows = np.flatnonzero(is_end[1:] & ~is_end[:-1])
+    stretch, row = ids[order[rows]], order[rows + 1] - len(stretches)
+    follows = (events.lane[stretch] == events.lane[ends[row]]) & (events.start[stretch] >= events.start[ops[row]])
+    follows &= finished[row] - events.end(stretch) <= _DIRECTLY_PICOS
+    finished[row[follows]] = events.start[stretch[follows]]
+
+    def runs(ids: Ints) -> Ints:
+        return events.stats["run_id"].at(ids, 0) << 20 ^ events.stats["device_ordinal"].at(ids, 0)
+
+    waits = events.named(r"\(wait for completion\)$")
+    ready = np.append(events.end(waits), np.iinfo(np.int64).max)[find(runs(ops), runs(waits))]
+    return np.where(ready < finished, ready, finished)
+
+
+def _turns_by_name(events: Events, ops: Ints, ends: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """The ops that were handed over, their ends, and for both a key that pairs them: the name and the turn.
+
+    The JSON form of a capture has no causes, so the n-th op of a name is taken to finish at the n-th end of that name.
+    """
+    op_name = ints(pc.index_in(pc.utf8_slice_codeunits(events.names, len(_END)), events.names).fill_null(-1))
+    ids, names = np.r_[ops, ends], np.r_[events.name[ops], op_name[events.name[ends]]]
+    is_end, start, line = np.arange(len(ids)) >= len(ops), events.start[ids], events.lane[ids]
+
+    # An op that did its own work has its end inside it.
+    order = np.lexsort((is_end, start, line, names))
+    first, second = order[:-1], order[1:]
+    is_inside = ~is_end[first] & is_end[second] & (names[first] == names[second]) & (line[first] == line[second])
+    is_inside &= start[second] <= events.end(ids[first])
+    rows = np.setdiff1d(np.arange(len(ids)), np.r_[first[is_inside], second[is_inside]])
+
+    # An end before the first op of its name belongs to one that began before the capture.
+    rows = rows[np.argsort(start[rows], kind="stable")]
+    own = rows[~is_end[rows]]
+    earliest = np.append(start[own], np.iinfo(np.int64).max)[find(names[rows], names[own])]
+    late = rows[is_end[rows] & (start[rows] >= earliest)]
+    return ids[own], ids[late], names[own] << 32 | ranks(names[own]), names[late] << 32 | ranks(names[late])

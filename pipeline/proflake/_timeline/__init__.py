@@ -1,0 +1,1 @@
+"""What every trace shares, whatever its format: events as columns, their nesting, activities, steps and rows."""
