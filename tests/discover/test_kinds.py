@@ -1,7 +1,9 @@
 """Telling a file's kind by its content, and naming what is wrong with one that has none."""
 
+import bz2
 import gzip
 import json
+import lzma
 import random
 import subprocess
 import sys
@@ -102,6 +104,10 @@ CAUSES = {
     "blank": b" \n",
     "truncated: the gzip": gzip.compress(_PROFILE)[:300],
     "truncated: the zstd": zstd(_PROFILE)[:300],
+    "truncated: the xz": lzma.compress(_PROFILE)[:300],
+    "truncated: the bz2": bz2.compress(_PROFILE)[:300],
+    "damaged xz": lzma.compress(_PROFILE)[:10] + b"\xff" * 50,
+    "damaged bz2": bz2.compress(_PROFILE)[:10] + b"\xff" * 500,
     "damaged gzip": gzip.compress(_PROFILE)[:10] + b"\xff" * 50,
     "damaged zstd": zstd(_PROFILE)[:4] + b"\xff" * 50,
     "truncated, or not": _PROFILE[:4],

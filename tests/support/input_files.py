@@ -1,7 +1,9 @@
 """One tiny input of each kind, and the forms in which people save them."""
 
+import bz2
 import gzip
 import json
+import lzma
 import struct
 
 import pyarrow as pa
@@ -140,6 +142,8 @@ def zstd(data):
 PACKINGS = {
     "gzip": gzip.compress,
     "zstd": zstd,
+    "xz": lzma.compress,
+    "bzip2": bz2.compress,
     "gzip in two members": lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]),
     "zstd in two frames": lambda data: zstd(data[:9]) + zstd(data[9:]),
 }

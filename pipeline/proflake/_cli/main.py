@@ -120,7 +120,7 @@ def _hide_native_messages() -> None:
 def run() -> NoReturn:
     """The `proflake` program. It owns its process, so it can save time in ways that a library must not."""
     _fill_closed_streams()
-    if "--spark" not in " ".join(sys.argv):
+    if not any(word.startswith("--spark") for word in sys.argv):  # PySpark needs pandas, and Java's messages matter
         keep_pandas_out()
         if not os.environ.get("PROFLAKE_DEBUG"):
             _hide_native_messages()

@@ -1,7 +1,6 @@
 """From paths to runs: find the inputs, group them and name them."""
 
 import os
-import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -16,9 +15,8 @@ from proflake._importers.checkpoint import checkpoint_files
 from proflake._importers.plan import InputOptions, RunPlan
 from proflake._importers.registry import KINDS, identify, kinds_with
 from proflake._io import pipes, storage
+from proflake._io.secrets import without_secrets
 from proflake._io.source import Ingested, Source
-
-_WORTH_A_WARNING = re.compile(r"(truncated|damaged)(?!, or not)|archived|not read")
 
 Recall = Callable[[Collection[str]], Mapping[str, Ingested]]
 """Given some locations, returns the files of the lake's runs that came from them, by location."""
@@ -40,8 +38,8 @@ def discover(
         raise UsageError("standard input can stand for only one file")
     selection, found = selection or Selection(), Found()
     candidates = list(walk.candidates(paths, selection, found))
-    urls = [storage.resolved(candidate.path) for candidate in candidates if storage.is_url(candidate.path)]
-    lake = recall(urls) if recall and urls else {}
+    every_path = [*(candidate.path for candidate in candidates), *map(os.path.expanduser, flagged)]
+    lake = recall([storage.as_text(storage.resolved(path)) for path in every_path]) if recall else {}
     try:
         given = _given(options, lake)
         saved = options.checkpoint_path
@@ -51,14 +49,16 @@ def discover(
     except InputError as error:
         return Found(failed=[(error.path, error.cause)])
 
-    taken = {storage.resolved(os.path.expanduser(path)) for path in flagged}
+    # Two URLs that differ only in their secrets resolve alike, and may be two files.
+    taken = {storage.resolved(os.path.expanduser(path)) for path in flagged if without_secrets(path) == path}
     search = partial(folders.search, given=given, forced_kind=options.kind, lake=lake, selection=selection)
     by_folder = list(_by_folder(candidates, taken))
-    results = walk.side_by_side(search, by_folder, is_remote=bool(urls))
+    results = walk.side_by_side(search, by_folder, is_remote=any(map(storage.is_url, every_path)))
     for in_folder in results:
         found.plans += in_folder.plans
         found.failed += in_folder.failed
         found.skipped += in_folder.skipped
+        found.doubtful |= in_folder.doubtful
         found.unchosen |= in_folder.unchosen
     found.plans = _distinct(found.plans)
     if not found.unchosen:
@@ -83,7 +83,7 @@ def discover(
     if not found.plans and not found.failed and not selection.allow_empty:
         _fail_what_was_named(candidates, found)
     found.failed = list(dict.fromkeys(found.failed))
-    _warn_of([f"{path}: skipped: {reason}" for path, reason in found.skipped if _WORTH_A_WARNING.match(reason)])
+    _warn_of([f"{path}: skipped: {reason}" for path, reason in found.skipped if path in found.doubtful])
     found.skipped += found.unchosen.items()
     return found
 
@@ -109,7 +109,7 @@ def _by_folder(candidates: list[walk.Candidate], taken: set[str]) -> Iterator[li
         location = storage.resolved(candidate.path)
         if location not in taken:
             folder = (
-                candidate.path if pipes.is_pipe(candidate.path) else storage.resolved(folders.folder_of(candidate.path))
+                candidate.path if pipes.is_pipe(candidate.path) else storage.resolved(storage.folder_of(candidate.path))
             )
             first = by_folder[folder].setdefault(location, candidate)
             by_folder[folder][location] = first._replace(is_named=first.is_named or candidate.is_named)
@@ -138,7 +138,7 @@ def _plan_of_flags(given: Given, found: Found) -> list[RunPlan]:
         members = [given.op_log]
     if not members or any(members[0] in plan.sources for plan in found.plans):
         return []
-    return [folders.plan(folders.folder_of(members[0].address) if len(members) > 1 else members[0].address, members)]
+    return [folders.plan(storage.folder_of(members[0].address) if len(members) > 1 else members[0].address, members)]
 
 
 def _distinct(plans: list[RunPlan]) -> list[RunPlan]:

@@ -1,6 +1,5 @@
 """Plans the runs of one folder."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -27,6 +26,7 @@ def search(
     examine = partial(triage.examine_folder, forced_kind=forced_kind, lake=lake)
     verdicts = _chosen(files, [file for file in files if selection.is_recent(file.entry)], examine, given)
     found = Found(unchosen={storage.as_text(file.path): _TOO_OLD for file in files if file not in verdicts})
+    found.doubtful = {verdict.source.path for verdict in verdicts.values() if verdict.may_hold_profile}
     for path, sources in _runs(list(verdicts.values()), given, found):
         try:
             found.plans.append(plan(path, sources))
@@ -40,10 +40,6 @@ def plan(path: str, sources: list[Source]) -> RunPlan:
     main, format = sources[0], KINDS[sources[0].kind]
     name, tags = (main.path, {}) if main.is_pipe else (storage.short_name(path), path_tags(path))
     return RunPlan(name, format.run_kind or format.kind, sources, format.tags(main) | tags)
-
-
-def folder_of(path: str) -> str:
-    return os.path.dirname(path) or os.curdir
 
 
 def _chosen(
@@ -77,7 +73,7 @@ def _runs(verdicts: list[Verdict], given: Given, found: Found) -> list[tuple[str
     unknown = [verdict.source for verdict in verdicts if verdict.is_unreachable and not verdict.source.kind]
     broken = [source for action, source, *_ in verdicts if action == "fail" and source in joined] + unknown
     has_checkpoint = any(verdict.reason == checkpoint_files.WHY_SKIPPED for verdict in verdicts)
-    runs = [(folder_of(verdicts[0].source.address), members)] if members and not broken else []
+    runs = [(storage.folder_of(verdicts[0].source.address), members)] if members and not broken else []
     for action, source, is_named, reason, _ in verdicts:
         if action != "take":
             (found.failed if action == "fail" else found.skipped).append((source.path, reason))

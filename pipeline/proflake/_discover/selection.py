@@ -10,12 +10,10 @@ from typing import Self
 from urllib.parse import unquote
 
 from proflake._arguments import age, as_list
+from proflake._discover import globs
 from proflake._errors import InputError, UsageError
 from proflake._io import storage
 from proflake._io.secrets import without_secrets
-
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]/]*\]|\{[^{}/]+\}|.", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,15 +34,15 @@ class Selection:
     ) -> Self:
         """Check the arguments of the public functions, and make a selection of them."""
         # `old/**` excludes the folder `old` itself, which then need not be listed.
-        globs = tuple(re.sub(r"^\./|/(\*\*)?$", "", os.path.expanduser(glob)) for glob in as_list(exclude))
-        for glob in globs:
-            _regex(glob)
-        if tags_from is not None and not _regex(tags_from, captures=True).groups:
+        excluded = tuple(re.sub(r"^\./|/(\*\*)?$", "", os.path.expanduser(glob)) for glob in as_list(exclude))
+        for glob in excluded:
+            globs.regex(glob)
+        if tags_from is not None and not globs.regex(tags_from, is_template=True).groups:
             raise UsageError(f"--tags-from {tags_from!r} names no tag; an example is '{{team}}/{{model}}/**'")
         newer_than = None if since is None else time.time() - age(since, "--since").total_seconds()
-        return cls(newer_than, globs, tags_from, allow_empty)
+        return cls(newer_than, excluded, tags_from, allow_empty)
 
-    def is_recent(self, file: storage.Entry) -> bool:
+    def is_recent(self, file: storage.FileInfo) -> bool:
         try:
             return self.newer_than is None or file.is_special or storage.modified(file) >= self.newer_than
         except InputError:
@@ -53,23 +51,23 @@ class Selection:
     def excluded_by(self, path: str, root: str) -> str | None:
         """Return the glob, if any, that matches a file or folder that was found under `root`."""
         for glob in self.exclude:
-            at_any_depth = _regex(f"**/{glob}").fullmatch(_below(root, path))
-            if at_any_depth or any(map(_regex(glob).fullmatch, _whole_paths(glob, path))):
+            at_any_depth = globs.regex(f"**/{glob}").fullmatch(_below(root, path))
+            if at_any_depth or any(map(globs.regex(glob).fullmatch, _whole_paths(glob, path))):
                 return glob
         return None
 
     @property
     def tag_keys(self) -> list[str]:
         """The keys of the tags that `tags_from` names."""
-        return [token[1:-1] for token in _GLOB_TOKEN.findall(self.tags_from or "") if token[0] == "{" and token[1:]]
+        return globs.KEY.findall(self.tags_from or "")
 
     def tags(self, path: str, root: str) -> dict[str, str] | None:
         """Return the tags that `tags_from` takes from a file's path, or None if the path does not match."""
         if self.tags_from is None:
             return {}
-        template = self.tags_from.rstrip("/")
+        template = without_secrets(self.tags_from).rstrip("/")
         # A template may end at a folder, so `{team}/{model}` matches what `{team}/{model}/**` does.
-        patterns = [_regex(template + ending, captures=True) for ending in ("/**", "")]
+        patterns = [globs.regex(template + ending, is_template=True) for ending in ("/**", "")]
         path, root = without_secrets(path), without_secrets(root)
         spellings = [_below(root, path), *_whole_paths(template, path)]
         matches = (pattern.fullmatch(spelling) for pattern in patterns for spelling in spellings)
@@ -98,19 +96,3 @@ def _whole_paths(glob: str, path: str) -> Iterator[str]:
     """A glob that starts with a plain name, such as `logs/{team}`, may also spell out the whole path."""
     if not re.search(r"[*?[{]", glob.partition("/")[0]):
         yield from (path, storage.short_name(path), storage.normalised(path))
-
-
-def _regex(glob: str, captures: bool = False) -> re.Pattern[str]:
-    """Translate a glob. With `captures`, each `{name}` is a group that matches within one part of the path."""
-
-    def translated(token: str) -> str:
-        if len(token) > 2 and token[0] == "[":
-            return "[" + re.sub("^!", "^", re.sub(r"[\\^[&~|]", r"\\\g<0>", token[1:]))
-        if len(token) > 2 and token[0] == "{" and captures:
-            return "([^/]+?)"
-        return _WILDCARDS.get(token) or re.escape(token)
-
-    try:
-        return re.compile("".join(map(translated, _GLOB_TOKEN.findall(glob.removeprefix("./")))), re.DOTALL)
-    except re.error as error:
-        raise UsageError(f"the pattern {glob!r} is not valid: {error.msg}") from None

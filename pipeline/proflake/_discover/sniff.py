@@ -4,27 +4,28 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from proflake._discover import fit
-from proflake._discover.fit import Fit
-from proflake._errors import MalformedError
+from proflake._discover import archives, field_sample
+from proflake._discover.field_sample import FieldSample
+from proflake._errors import InputError, MalformedError
 from proflake._importers.registry import KINDS
 from proflake._io import forms, protos, storage, unpack, wire
-from proflake._io.source import EMPTY, HEAD_BYTES, Source
+from proflake._io.source import HEAD_BYTES, EmptyFileError, ForeignFileError, Source
 
 _TEXT_LOOKS = (1 << 12, HEAD_BYTES, 1 << 20, 1 << 24)
 """Text may have its fields in any order, so more of it is sampled for as long as it could still be an input."""
 _HUGE_BYTES = 2 << 30
 """A file of this size may hold a field that is too long for protobuf, which is found out without reading it."""
-_SIGNATURES = {
-    rb"PK\x03\x04": "a zip archive; unpack it first",
-    rb".{257}ustar": "a tar archive; unpack it first",
-    rb"BZh\d1AY|\xfd7zXZ\0|\x04\x22\x4d\x18": "compressed with bzip2, xz or lz4; only gzip and zstd are read",
-    rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd": "compressed twice; unpack it once first",
+_UNREADABLE = {
+    rb"\x04\x22\x4d\x18": "compressed with lz4; only gzip, zstd, xz and bzip2 are read",
+    rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|BZh\d1AY|\xfd7zXZ\0": "compressed twice; unpack it once first",
+    rb"version https://git-lfs": "a Git LFS pointer, not the file itself; run `git lfs pull`",
+    rb"\0+\Z": "damaged: it starts with nothing but zero bytes",
+}
+"""The starts of files that may stand for a profile, each with its cause."""
+_FOREIGN = {
     rb"PAR1": "a Parquet file, not a profile; a lake is named by its folder",
     rb"\x89HDF": "an HDF5 file, not a profile",
-    rb"version https://git-lfs": "a Git LFS pointer, not the file itself; run `git lfs pull`",
     rb"\s*<(?i:!doctype|html|\?xml)": "an HTML or XML page, not a profile; did a download fail?",
-    rb"\0+\Z": "damaged: it starts with nothing but zero bytes",
 }
 _SAVED_AS_TEXT = re.compile(rb"\xff\xfe|\xef\xbb\xbf|\r\n|.*?\xef\xbf\xbd", re.DOTALL)
 
@@ -37,16 +38,20 @@ def kind_of(source: Source, among: Collection[str] = KINDS, or_other: bool = Fal
     with source.blame():
         head = source.head()
         if not head:
-            raise MalformedError(EMPTY)
+            raise EmptyFileError(source.path, EmptyFileError.CAUSE)
+        archives.refuse_archive(source, head)
         form = forms.form_of(head)
-        fitting = [kind for kind, format in KINDS.items() if format.recognise and format.recognise(head)]
+        try:
+            fitting = [kind for kind, format in KINDS.items() if format.recognise and format.recognise(head)]
+        except MalformedError as error:  # the file is in a format's container, and holds something else
+            raise ForeignFileError(source.path, str(error)) from None
         fitting = ([kind for kind in fitting if kind in among] or fitting)[:1]
         if not fitting:
             fits = _binary_fits(head, source.path, among) if form == "binary" else _text_fits(source, head, form)
             wanted = {kind: found for kind, found in fits.items() if kind in among}
             fitting = _best(wanted, source.path) or _best(fits, source.path) or _bare(wanted, source.path)
             if not fitting:
-                raise MalformedError(_why_nothing_fits(head, wanted, source.path))
+                raise _why_nothing_fits(head, wanted, source.path)
         if fitting[0] not in among and not or_other:
             raise MalformedError(f"it is {KINDS[fitting[0]].title}, not {_either(among)}")
         if len(fitting) > 1:
@@ -62,21 +67,23 @@ def _descriptors() -> dict[str, object]:
     return {name: protos.message(kind.message).DESCRIPTOR for name, kind in KINDS.items() if kind.message}
 
 
-def _binary_fits(head: bytes, path: str, among: Collection[str]) -> dict[str, Fit]:
+def _binary_fits(head: bytes, path: str, among: Collection[str]) -> dict[str, FieldSample]:
     """A perfect fit of a kind that the name suggests cannot be beaten, so then the other kinds are not tried."""
     descriptors = _descriptors()
     suggested = [kind for kind in descriptors if kind in among and _name_suggests(kind, path)]
-    fits = {kind: fit.of_binary(head, descriptors[kind]) for kind in suggested}
+    fits = {kind: field_sample.of_binary(head, descriptors[kind]) for kind in suggested}
     if any(not fits[kind].unknown and not fits[kind].odd_strings for kind in _best(fits, path)):
         return fits
-    return {kind: fits.get(kind) or fit.of_binary(head, descriptor) for kind, descriptor in descriptors.items()}
+    return {
+        kind: fits.get(kind) or field_sample.of_binary(head, descriptor) for kind, descriptor in descriptors.items()
+    }
 
 
-def _text_fits(source: Source, head: bytes, form: forms.Form) -> dict[str, Fit]:
+def _text_fits(source: Source, head: bytes, form: forms.Form) -> dict[str, FieldSample]:
     for size in _TEXT_LOOKS:
         start = head[:size] if size <= HEAD_BYTES else source.head(size)
-        fields = Counter(fit.named_fields(forms.peek(start), form))
-        fits = {kind: fit.of_names(fields, form, descriptor) for kind, descriptor in _descriptors().items()}
+        fields = Counter(field_sample.named_fields(forms.peek(start), form))
+        fits = {kind: field_sample.of_names(fields, form, descriptor) for kind, descriptor in _descriptors().items()}
         is_settled = any(found.has(KINDS[kind].required) for kind, found in fits.items())
         is_hopeless = size >= HEAD_BYTES and not any(found.is_sound for found in fits.values())
         if is_settled or is_hopeless or len(start) < size:
@@ -84,7 +91,7 @@ def _text_fits(source: Source, head: bytes, form: forms.Form) -> dict[str, Fit]:
     return fits
 
 
-def _best(fits: dict[str, Fit], path: str) -> list[str]:
+def _best(fits: dict[str, FieldSample], path: str) -> list[str]:
     """Return the kind that fits best, or several if nothing tells them apart."""
     kinds = [kind for kind, found in fits.items() if found.is_sound and found.has(KINDS[kind].required)]
     if not kinds:
@@ -98,30 +105,34 @@ def _best(fits: dict[str, Fit], path: str) -> list[str]:
     return [kind for kind, rank in ranks.items() if rank == min(ranks.values())]
 
 
-def _bare(fits: dict[str, Fit], path: str) -> list[str]:
+def _bare(fits: dict[str, FieldSample], path: str) -> list[str]:
     """A capture in which nothing ran lacks the required fields. It is accepted if `--kind` or its name says so."""
     named = [kind for kind in fits if KINDS[kind].may_be_bare and _name_suggests(kind, path)]
     return [kind for kind in (fits if len(fits) == 1 else named[:1]) if fits[kind].is_sound and not fits[kind].unknown]
 
 
-def _why_nothing_fits(head: bytes, fits: dict[str, Fit], path: str) -> str:
-    for signature, cause in _SIGNATURES.items():
+def _why_nothing_fits(head: bytes, fits: dict[str, FieldSample], path: str) -> InputError:
+    for signature, cause in (_UNREADABLE | _FOREIGN).items():
         if re.match(signature, head, re.DOTALL):
-            return cause
+            return (ForeignFileError if signature in _FOREIGN else InputError)(path, cause)
     text, form = forms.peek(head), forms.form_of(head)
     what = _either(fits) if len(fits) == 1 else "a profile"
     if not text.strip():
-        return "the file is blank"
+        return ForeignFileError(path, "the file is blank")
     if form != "binary" or (forms.is_plain(text) and "\ufffd" not in text[:-1]):
-        return f"not {what}: {'JSON' if form == 'json' else 'text'} of another kind"
+        return ForeignFileError(path, f"not {what}: {'JSON' if form == 'json' else 'text'} of another kind")
     if _SAVED_AS_TEXT.match(head):
-        return "damaged by being saved or sent as text, as by PowerShell's >; copy the original again, as binary"
+        advice = "copy the original again, as binary"
+        return InputError(path, f"damaged by being saved or sent as text, as by PowerShell's >; {advice}")
     if likely := [kind for kind, found in fits.items() if found.has(KINDS[kind].required) and found.clash]:
         kind = max(likely, key=lambda kind: (_name_suggests(kind, path), fits[kind].paths.total()))
-        return f"damaged, or not {KINDS[kind].title}: {str(fits[kind].clash).partition(': ')[2]}"
+        cause = f"damaged, or not {KINDS[kind].title}: {str(fits[kind].clash).partition(': ')[2]}"
+        # Another program's message may start like one of ours by chance, so the name has to agree.
+        return (InputError if _name_suggests(kind, path) else ForeignFileError)(path, cause)
     if any(found.is_sound and not found.unknown for found in fits.values()):
-        return f"truncated, or not {what}: it lacks the parts that one must have"
-    return f"not {what}" if len(fits) == 1 else "not a profile, graph or op log of any kind that proflake reads"
+        return ForeignFileError(path, f"truncated, or not {what}: it lacks the parts that one must have")
+    what = what if len(fits) == 1 else "a profile, graph or op log of any kind that proflake reads"
+    return ForeignFileError(path, f"not {what}")
 
 
 def _name_suggests(kind: str, path: str) -> bool:

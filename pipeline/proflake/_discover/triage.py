@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from proflake._discover import sniff
+from proflake._discover.archives import PackedCaptureError
+from proflake._discover.repeats import repeats
 from proflake._discover.walk import Candidate, side_by_side
 from proflake._errors import InputError
 from proflake._importers.registry import KINDS, identify
 from proflake._io import storage
-from proflake._io.source import EMPTY, Ingested, Source
+from proflake._io.source import EmptyFileError, ForeignFileError, Ingested, Source
 
 
 class Verdict(NamedTuple):
@@ -18,7 +21,16 @@ class Verdict(NamedTuple):
     """If the file cannot be read, its kind is the one that its name suggests, if any."""
     is_named: bool
     reason: str = ""
-    is_unreachable: bool = False
+    error: InputError | None = None
+
+    @property
+    def is_unreachable(self) -> bool:
+        return isinstance(self.error, storage.UnreachableError)
+
+    @property
+    def may_hold_profile(self) -> bool:
+        """Whether skipping the file may lose a profile, so that the user must be warned."""
+        return self.error is not None and not isinstance(self.error, ForeignFileError | storage.AbsentError)
 
 
 def examine_folder(
@@ -26,20 +38,13 @@ def examine_folder(
 ) -> dict[Candidate, Verdict]:
     """Return a verdict on each of one folder's files, in the same order. `lake` holds what was ingested before."""
     verdicts: dict[Candidate, Verdict] = {}
+    is_remote = any(storage.is_url(file.path) for file in files)
     # A file that may only repeat another is judged after it, so that it is not read if the other is there.
-    rivals = {file: repeated_kinds(file.path) for file in files}
-    for count in sorted(set(map(len, rivals.values()))):
-        present = {verdict.source.kind for verdict in verdicts.values() if verdict.action != "skip"}
-        wave = [file for file in files if len(rivals[file]) == count]
-        for file in wave:
-            for kind in present.intersection(rivals[file]):
-                reason = f"it repeats the {KINDS[kind].title.partition(' ')[2]} beside it"
-                verdicts[file] = Verdict("skip", Source(file.path), file.is_named, reason)
-        wave = [file for file in wave if file not in verdicts]
-        is_remote = any(storage.is_url(file.path) for file in wave)
-        verdicts.update(
-            zip(wave, side_by_side(lambda file: _examine(file, forced_kind, lake), wave, is_remote), strict=True)
-        )
+    for count in sorted({len(repeated_kinds(file.path)) for file in files}):
+        present = [verdict.source for verdict in verdicts.values() if verdict.action != "skip"]
+        examine = partial(_examine, beside=present, forced_kind=forced_kind, lake=lake)
+        wave = [file for file in files if len(repeated_kinds(file.path)) == count]
+        verdicts.update(zip(wave, side_by_side(examine, wave, is_remote), strict=True))
     return {file: verdicts[file] for file in files}
 
 
@@ -49,11 +54,17 @@ def repeated_kinds(path: str) -> list[str]:
     return [kind for kind, format in KINDS.items() if format.repeated_by and re.fullmatch(format.repeated_by, name)]
 
 
-def _examine(file: Candidate, forced_kind: str | None, lake: Mapping[str, Ingested]) -> Verdict:
+def _examine(
+    file: Candidate, beside: Sequence[Source], forced_kind: str | None, lake: Mapping[str, Ingested]
+) -> Verdict:
     source, is_named = Source(file.path, listed=file.entry), file.is_named
-    clutter = _clutter(storage.plain_name(source.path))
+    if original := next((other for other in beside if repeats(source.path, other.path, other.kind)), None):
+        return Verdict(
+            "skip", source, is_named, f"it repeats the {KINDS[original.kind].title.partition(' ')[2]} beside it"
+        )
+    clutter = _as_clutter(source, is_named)
     if clutter and not is_named:
-        return Verdict("skip", source, is_named, clutter)
+        return clutter
     before = lake.get(source.location) if lake else None
     try:
         if before and before.kind in ([forced_kind] if forced_kind else KINDS) and source.recall(before):
@@ -65,22 +76,26 @@ def _examine(file: Candidate, forced_kind: str | None, lake: Mapping[str, Ingest
         reason = None if is_named else KINDS[kind].why_unwanted(source)
     except InputError as error:
         if clutter:
-            return Verdict("skip", source, is_named, clutter)
-        source.kind = _kind_by_name(storage.plain_name(source.path), error.cause)
-        is_unreachable = isinstance(error, storage.UnreachableError)
-        is_failure = is_named or source.kind or is_unreachable
-        return Verdict("fail" if is_failure else "skip", source, is_named, error.cause, is_unreachable)
+            return clutter
+        source.kind = _kind_by_name(storage.plain_name(source.path), isinstance(error, EmptyFileError))
+        is_failure = is_named or source.kind or isinstance(error, storage.UnreachableError | PackedCaptureError)
+        return Verdict("fail" if is_failure else "skip", source, is_named, error.cause, error)
     return Verdict("skip" if reason else "take", source, is_named, reason or "")
 
 
-def _clutter(name: str) -> str | None:
+def _as_clutter(source: Source, is_named: bool) -> Verdict | None:
+    """Return the verdict on a file whose name says that it is written beside inputs, and is none."""
+    name = storage.plain_name(source.path)
     reasons = (why for format in KINDS.values() for names, why in format.clutter.items() if re.fullmatch(names, name))
-    return next(reasons, None)
+    if not (reason := next(reasons, None)):
+        return None
+    holds_capture = name.endswith(".riegeli")
+    return Verdict("skip", source, is_named, reason, InputError(source.path, reason) if holds_capture else None)
 
 
-def _kind_by_name(name: str, cause: str) -> str:
+def _kind_by_name(name: str, is_empty: bool) -> str:
     for kind, format in KINDS.items():
         if format.own_name and re.fullmatch(format.own_name, name):
             # An empty op log or graph is valid, and has nothing to add to its run.
-            return "" if cause == EMPTY and format.role in ("graph", "op log") else kind
+            return "" if is_empty and format.role in ("graph", "op log") else kind
     return ""

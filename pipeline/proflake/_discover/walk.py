@@ -4,15 +4,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple, TypeVar
 
+from proflake._discover import globs
 from proflake._discover.found import Found
 from proflake._discover.selection import Selection
 from proflake._errors import InputError
 from proflake._io import pipes, storage
 from proflake._io.secrets import without_secrets
-from proflake._io.storage import Entry, UnreachableError
+from proflake._io.storage import AbsentError, FileInfo, UnreachableError
 from proflake._schema import MARKER
 
 _WILDCARD = re.compile(r"[*?[]")
@@ -27,12 +27,11 @@ _Result = TypeVar("_Result")
 
 
 class Candidate(NamedTuple):
-    entry: Entry
+    entry: FileInfo
     is_named: bool
     """Whether the user named the file, directly or by a glob. Otherwise it was met in a folder."""
     root: str
     """The folder that the user gave, or the part of their glob before the first wildcard. Empty for a plain file."""
-    is_from_glob: bool = False
 
     @property
     def path(self) -> str:
@@ -61,7 +60,7 @@ def candidates(paths: Sequence[str], selection: Selection, found: Found) -> Iter
             root, entries = walk.expanded(pattern)
         except InputError as error:
             # On an object store, a folder without files does not exist.
-            may_be_absent = _wildcard(pattern) or (storage.is_url(pattern) and error.cause == storage.ABSENT)
+            may_be_absent = _wildcard(pattern) or (storage.is_url(pattern) and isinstance(error, AbsentError))
             if isinstance(error, UnreachableError) or not (selection.allow_empty and may_be_absent):
                 found.failed.append((error.path, error.cause))
             continue
@@ -69,7 +68,7 @@ def candidates(paths: Sequence[str], selection: Selection, found: Found) -> Iter
             if entry.is_folder:
                 yield from walk.files_under(entry.path, root or entry.path)
             else:
-                yield Candidate(entry, True, root, is_from_glob=entry.path != os.path.expanduser(pattern))
+                yield Candidate(entry, True, root)
 
 
 class _Walk:
@@ -77,13 +76,13 @@ class _Walk:
         self._selection, self._found = selection, found
         self._walked: set[str] = set()
 
-    def expanded(self, pattern: str) -> tuple[str, list[Entry]]:
+    def expanded(self, pattern: str) -> tuple[str, list[FileInfo]]:
         """Return the root of a path or glob, and the files and folders that it names."""
         if not pattern or "\0" in pattern:
             raise InputError(repr(without_secrets(pattern)), "not a path")
         pattern = os.path.expanduser(pattern)
         if pipes.is_pipe(pattern):
-            return "", [Entry(pattern, False, is_special=True)]
+            return "", [FileInfo(pattern, False, is_special=True)]
         if not (wildcard := _wildcard(pattern)) or _is_literal(pattern):
             entry = storage.entry_at(pattern)
             # The shell may have expanded a glob, so the folders in a named file's path count too.
@@ -119,25 +118,26 @@ class _Walk:
                     else:
                         yield Candidate(entry, False, root)
 
-    def _matches(self, folder: str, parts: list[str], root: str, seen: set[str]) -> Iterator[Entry]:
+    def _matches(self, folder: str, parts: list[str], root: str, seen: set[str]) -> Iterator[FileInfo]:
         """Match a glob's parts as the `glob` module does, which would pass over unreadable folders and all URLs."""
         part, *rest = parts
         if part in ("", ".", ".."):
             path = os.path.join(folder, part)
-            yield from self._matches(path, rest, root, seen) if rest else [Entry(path, True)]
+            yield from self._matches(path, rest, root, seen) if rest else [FileInfo(path, True)]
             return
         if part == "**":
             if not _is_first(folder or os.curdir, seen):
                 return
             yield from self._matches(folder, rest or ["*"], root, set())
             part, rest = "*", parts
+        pattern = globs.regex(part)
         for entry in self._entries(folder):
             name = os.path.basename(entry.path)
-            is_match = fnmatchcase(name, part) and (part.startswith(".") or not name.startswith("."))
+            is_match = pattern.fullmatch(name) and (part.startswith(".") or not name.startswith("."))
             if is_match and (entry.is_folder or not rest) and not self._is_excluded(entry, root):
                 yield from self._matches(entry.path, rest, root, seen) if rest else [entry]
 
-    def _entries(self, folder: str) -> list[Entry]:
+    def _entries(self, folder: str) -> list[FileInfo]:
         try:
             return storage.entries(folder)
         except UnreachableError as error:
@@ -146,10 +146,10 @@ class _Walk:
             pass  # the folder does not exist, or no longer does
         return []
 
-    def _is_excluded(self, entry: Entry, root: str, folders_above: Sequence[str] = ()) -> bool:
+    def _is_excluded(self, entry: FileInfo, root: str, folders_above: Sequence[str] = ()) -> bool:
         paths = (without_secrets(entry.path), *folders_above)
-        globs = (self._selection.excluded_by(path.rstrip("/"), without_secrets(root)) for path in paths)
-        if glob := next(filter(None, globs), None):
+        matches = (self._selection.excluded_by(path.rstrip("/"), without_secrets(root)) for path in paths)
+        if glob := next(filter(None, matches), None):
             self._found.unchosen[storage.as_text(entry.path)] = f"it matches --exclude {glob}"
         return bool(glob)
 

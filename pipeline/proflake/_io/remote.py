@@ -9,12 +9,12 @@ import os
 import re
 from typing import Any, BinaryIO, NamedTuple, cast
 
-from proflake._io import cloud
+from proflake._io import cloud, pipes
 
 _UNUSUAL_KEY = re.compile(r"//|/\.\.?(/|$)|[\0-\x1f\x7f]")
 
 
-class Entry(NamedTuple):
+class FileInfo(NamedTuple):
     """A file or folder, here or behind a URL."""
 
     path: str
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     """An object store's ETag, which changes whenever the contents do."""
 
 
-def file_at(url: str) -> Entry:
+def file_at(url: str) -> FileInfo:
     """Look up one file, which needs no permission to list its folder."""
     if not _suits_obstore(url):
         filesystem, inner = _filesystem(url)
@@ -39,7 +39,7 @@ def file_at(url: str) -> Entry:
         return _object_entry(url, store.head(key))
 
 
-def entries(folder: str) -> list[Entry]:
+def entries(folder: str) -> list[FileInfo]:
     folder = folder.rstrip("/")
     if not _suits_obstore(folder):
         return _fsspec_entries(folder)
@@ -52,17 +52,19 @@ def entries(folder: str) -> list[Entry]:
     bucket = folder.removesuffix(key).rstrip("/")
     # Some tools store an empty object for the folder itself.
     files = [_object_entry(f"{bucket}/{item['path']}", item) for item in listing["objects"] if item["path"] != key]
-    return files + [Entry(f"{bucket}/{prefix}", True) for prefix in listing["common_prefixes"]]
+    return files + [FileInfo(f"{bucket}/{prefix}", True) for prefix in listing["common_prefixes"]]
 
 
-def open_file(file: Entry, read_ahead: int) -> BinaryIO:
+def open_file(file: FileInfo, read_ahead: int) -> BinaryIO:
     if _suits_obstore(file.path):
         return io.BufferedReader(_ObjectReader(file), min(read_ahead, file.size + 1))
     filesystem, inner = _filesystem(file.path)
-    return cast(BinaryIO, filesystem.open(inner, "rb", block_size=read_ahead))
+    opened = filesystem.open(inner, "rb", block_size=read_ahead)
+    # A web server states no size for a reply that it encodes or streams, and then the reply can only be read in order.
+    return cast(BinaryIO, opened) if file.size else pipes.Spool(opened).open()
 
 
-def modified(file: Entry) -> float:
+def modified(file: FileInfo) -> float:
     if file.modified is not None:
         return file.modified
     filesystem, inner = _filesystem(file.path)
@@ -72,7 +74,7 @@ def modified(file: Entry) -> float:
 class _ObjectReader(io.RawIOBase):
     """Reads ranges of one version of an object. obstore's own reader would mix two if the object were rewritten."""
 
-    def __init__(self, file: Entry) -> None:
+    def __init__(self, file: FileInfo) -> None:
         self._store, self._key = cloud.locate(file.path, "input")
         self._size, self._offset = file.size, 0
         self._pinned: dict[str, str] = {}
@@ -106,13 +108,13 @@ def _suits_obstore(url: str) -> bool:
     return scheme in cloud.SCHEMES and not _UNUSUAL_KEY.search(rest)
 
 
-def _object_entry(url: str, meta: dict[str, Any]) -> Entry:
+def _object_entry(url: str, meta: dict[str, Any]) -> FileInfo:
     # Azure quotes an ETag in a reply's headers and not in a listing.
     version = (meta["e_tag"] or "").strip('"') or None
-    return Entry(url, False, size=meta["size"], modified=meta["last_modified"].timestamp(), version=version)
+    return FileInfo(url, False, size=meta["size"], modified=meta["last_modified"].timestamp(), version=version)
 
 
-def _fsspec_entries(folder: str) -> list[Entry]:
+def _fsspec_entries(folder: str) -> list[FileInfo]:
     filesystem, inner = _filesystem(folder)
     # A folder whose name is empty or dots cannot be listed on an object store, so it joins its children's names.
     is_flat = folder.partition("://")[0] in cloud.SCHEMES
@@ -121,14 +123,14 @@ def _fsspec_entries(folder: str) -> list[Entry]:
     for item in items:
         if child := re.match(r"((?:/\.{0,2}(?=/))*/[^/]+)(/?)", item["name"].removeprefix(inner.rstrip("/"))):
             path = folder + child[1]
-            found[path, bool(child[2])] = Entry(path, True) if child[2] else _fsspec_entry(path, item)
+            found[path, bool(child[2])] = FileInfo(path, True) if child[2] else _fsspec_entry(path, item)
     return list(found.values())
 
 
-def _fsspec_entry(url: str, info: dict[str, Any]) -> Entry:
+def _fsspec_entry(url: str, info: dict[str, Any]) -> FileInfo:
     # The query of a web address is not stored, and two addresses that differ in it may have equal ETags.
     version = None if "?" in url else str(info.get("ETag") or info.get("etag") or "").strip('"') or None
-    return Entry(url, info["type"] == "directory", size=info.get("size") or 0, version=version)
+    return FileInfo(url, info["type"] == "directory", size=info.get("size") or 0, version=version)
 
 
 def _filesystem(url: str) -> tuple[Any, str]:

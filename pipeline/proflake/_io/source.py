@@ -8,16 +8,24 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import BinaryIO, NamedTuple, cast
 
 from proflake._errors import InputError, MalformedError
 from proflake._io import forms, pipes, storage, temporary, unpack
 
 HEAD_BYTES = 1 << 16
-EMPTY = "the file is empty"
 _MOST_BYTES_HELD = 32 << 20
 _SETTLED_SECONDS = 2
 """Some file systems keep times to 2 seconds, so a younger file may change again without its times showing it."""
+
+
+class ForeignFileError(InputError):
+    """The file is something other than a profile, as opposed to one that is damaged or cannot be read."""
+
+
+class EmptyFileError(ForeignFileError):
+    CAUSE = "the file is empty"
 
 
 class Fingerprint(NamedTuple):
@@ -50,7 +58,7 @@ class Source:
     """The protobuf message that the file holds, which is needed to parse its text forms."""
     is_raw: bool = False
     """Whether the file holds arbitrary bytes, so that it may be empty or start like gzip by chance."""
-    listed: storage.Entry | None = field(default=None, repr=False)
+    listed: storage.FileInfo | None = field(default=None, repr=False)
     """What a listing said of a file behind a URL, which saves asking the server again."""
     ingested: Ingested | None = field(default=None, init=False, repr=False)
     """Set by `recall` if a lake already holds this very file."""
@@ -69,7 +77,7 @@ class Source:
             self._spool = pipes.Spool(sys.stdin.buffer if sys.stdin else io.BytesIO())
             self.path = self.address = "stdin"
         elif pipes.is_pipe(self.path):
-            with storage.explained(self.path):
+            with storage.as_input_errors(self.path):
                 self._spool, self.address = pipes.Spool(open(self.path, "rb")), self.path  # noqa: SIM115
         else:
             self.address = self.path if storage.is_url(self.path) else os.path.join(os.getcwd(), self.path)
@@ -91,9 +99,9 @@ class Source:
         return storage.short_name(storage.folder_of(self.address))
 
     @property
-    def entry(self) -> storage.Entry:
+    def entry(self) -> storage.FileInfo:
         if not storage.is_url(self.address):
-            return storage.Entry(self.address, False)
+            return storage.FileInfo(self.address, False)
         self.listed = self.listed or storage.entry_at(self.address)
         return self.listed
 
@@ -118,8 +126,8 @@ class Source:
     def head(self, size: int = HEAD_BYTES) -> bytes:
         """The first unpacked bytes."""
         with self._reading():
-            # Unpacking may need a whole block of 128 KiB beyond the bytes that it gives.
-            stored = self._spool.open(size + (1 << 18)) if self._spool else self._open(size)
+            # Unpacking may need a whole block beyond the bytes that it gives, and bzip2's has 900 kB.
+            stored = self._spool.open(size + 920_000) if self._spool else self._open(size)
             with stored, unpack.unpacked(stored) as stream:
                 start = stream.read(size)
         if size >= HEAD_BYTES:
@@ -127,9 +135,15 @@ class Source:
         return start
 
     @contextmanager
+    def stored(self) -> Iterator[BinaryIO]:
+        """The bytes as they are stored, for a reader that skips most of them."""
+        with self._reading(), self._open(HEAD_BYTES) as stored:
+            yield stored
+
+    @contextmanager
     def skimmed(self) -> Iterator[BinaryIO]:
         """The unpacked bytes, for a reader that skips most of them."""
-        with self._reading(), self._open(HEAD_BYTES) as stored, unpack.unpacked(stored) as stream:
+        with self.stored() as stored, unpack.unpacked(stored) as stream:
             if stream is stored:
                 yield stream
                 return
@@ -140,16 +154,17 @@ class Source:
     def chunks(self, is_parsed_whole: bool = False) -> Iterator[bytes]:
         """The unpacked bytes, a few megabytes at a time."""
         digest, size = hashlib.sha256(), 0
-        with self._reading():
-            unpacked = unpack.chunks(self._open, self.message, is_parsed_whole or bool(self.message))
-            for chunk, used in self._stored_chunks() if self.is_raw else unpacked:
+        with self._reading(), self._open() as stored:
+            unpacked = unpack.chunks(stored, is_parsed_whole or bool(self.message))
+            raw = ((chunk, len(chunk)) for chunk in iter(partial(stored.read, unpack.CHUNK_BYTES), b""))
+            for chunk, used in raw if self.is_raw else unpacked:
                 digest.update(chunk)
                 size += len(chunk)
                 if self.on_read:
                     self.on_read(used)
                 yield chunk
         if not size and not self.is_raw:
-            raise InputError(self.path, EMPTY)
+            raise EmptyFileError(self.path, EmptyFileError.CAUSE)
         self._fingerprint = Fingerprint(size, digest.hexdigest())
 
     def message_chunks(self) -> Iterator[bytes]:
@@ -223,18 +238,13 @@ class Source:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            with self.blame(), storage.explained(self.address):
+            with self.blame(), storage.as_input_errors(self.address):
                 yield
         except InputError as error:
             raise type(error)(self.path, error.cause) from None
 
     def _open(self, read_ahead: int = 4 * unpack.CHUNK_BYTES) -> BinaryIO:
         return self._spool.open() if self._spool else storage.open_file(self.entry, read_ahead)
-
-    def _stored_chunks(self) -> Iterator[tuple[bytes, int]]:
-        with self._open() as stored:
-            while chunk := stored.read(unpack.CHUNK_BYTES):
-                yield chunk, len(chunk)
 
 
 def _settled_version(path: str) -> str | None:

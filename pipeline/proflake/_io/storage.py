@@ -11,13 +11,16 @@ from typing import BinaryIO
 
 from proflake._errors import InputError, MalformedError, ProflakeError
 from proflake._io import cloud, remote
-from proflake._io.remote import Entry as Entry
+from proflake._io.remote import FileInfo as FileInfo
 from proflake._io.secrets import without_secrets
 
-ABSENT = "No such file or directory"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_PACKED = re.compile(r"(\.(gz|gzip|zst|zstd))+$", re.IGNORECASE)
+_PACKED = re.compile(r"(\.(gz|gzip|zst|zstd|xz|bz2))+$", re.IGNORECASE)
 _FORM = re.compile(r"(\.(pb|pbtxt|pbtext|binpb|txtpb|textproto|prototxt|proto|bin|txt|json))+$", re.IGNORECASE)
+
+
+class AbsentError(InputError):
+    """There is no such file or folder."""
 
 
 class UnreachableError(InputError):
@@ -69,8 +72,8 @@ def resolved(path: str) -> str:
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
-    """Turn a failure to reach the path into an InputError, which is an UnreachableError unless the path is absent."""
+def as_input_errors(path: str) -> Iterator[None]:
+    """Turn a failure to reach the path into an InputError, whose type says what is known of the file."""
     try:
         yield
     except (ProflakeError, MalformedError):
@@ -81,29 +84,29 @@ def explained(path: str) -> Iterator[None]:
             raise
         cause = without_secrets(getattr(error, "strerror", None) or str(error) or type(error).__name__)
         if isinstance(error, FileNotFoundError) or getattr(error, "errno", None) in (errno.ENOTDIR, errno.ELOOP):
-            raise InputError(as_text(path), ABSENT) from None
+            raise AbsentError(as_text(path), "No such file or directory") from None
         if isinstance(error, cloud.ArchivedObjectError):
             raise InputError(as_text(path), cause) from None
         raise UnreachableError(as_text(path), cause) from None
 
 
-def entry_at(path: str) -> Entry:
+def entry_at(path: str) -> FileInfo:
     """Find out whether the path is a file or a folder. Raises InputError if it is neither."""
     if not is_url(path):
-        with explained(path):
-            return Entry(path, stat.S_ISDIR(os.stat(path).st_mode))
+        with as_input_errors(path):
+            return FileInfo(path, stat.S_ISDIR(os.stat(path).st_mode))
     try:
-        with explained(path):
+        with as_input_errors(path):
             if path.endswith("/") or path.count("/") < 3:
                 raise FileNotFoundError
             file = remote.file_at(path)
     except InputError:
         # A user who may read only the keys below a prefix is refused the prefix itself.
         if entries(path):
-            return Entry(path, True)
+            return FileInfo(path, True)
         raise
     # An empty object may stand for a folder.
-    return Entry(path, True) if not file.size and not file.is_folder and entries(path) else file
+    return FileInfo(path, True) if not file.size and not file.is_folder and entries(path) else file
 
 
 def exists(path: str) -> bool:
@@ -115,26 +118,26 @@ def exists(path: str) -> bool:
         return False
 
 
-def entries(folder: str) -> list[Entry]:
+def entries(folder: str) -> list[FileInfo]:
     """What a folder holds, in order of name. The empty path is the working folder."""
-    with explained(folder):
+    with as_input_errors(folder):
         if is_url(folder):
             return sorted(remote.entries(folder), key=lambda entry: entry.path)
         with os.scandir(folder or os.curdir) as found:
             return sorted(_local_entry(os.path.join(folder, item.name), item) for item in found)
 
 
-def open_file(file: Entry, read_ahead: int) -> BinaryIO:
+def open_file(file: FileInfo, read_ahead: int) -> BinaryIO:
     return remote.open_file(file, read_ahead) if is_url(file.path) else open(file.path, "rb")
 
 
-def modified(file: Entry) -> float:
-    with explained(file.path):
+def modified(file: FileInfo) -> float:
+    with as_input_errors(file.path):
         return remote.modified(file) if is_url(file.path) else os.path.getmtime(file.path)
 
 
-def _local_entry(path: str, item: os.DirEntry[str]) -> Entry:
+def _local_entry(path: str, item: os.DirEntry[str]) -> FileInfo:
     if not item.is_symlink():
-        return Entry(path, item.is_dir(), False, not item.is_dir() and not item.is_file())
+        return FileInfo(path, item.is_dir(), False, not item.is_dir() and not item.is_file())
     is_folder = os.path.isdir(item)
-    return Entry(path, is_folder, True, os.path.exists(item) and not is_folder and not os.path.isfile(item))
+    return FileInfo(path, is_folder, True, os.path.exists(item) and not is_folder and not os.path.isfile(item))

@@ -1,11 +1,10 @@
 """Protobuf's wire format, as far as it takes to cut a message into pieces that decode on their own."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from proflake._errors import MalformedError
 from proflake._io.ahead import read_ahead
@@ -165,20 +164,6 @@ def find(stream: BinaryIO, number: int) -> bytes:
             return cursor.read_to(end)
         cursor.offset = end
     return b""
-
-
-def has_more_fields(stream: BinaryIO, descriptor: Any, limit: int) -> bool:
-    """Whether the message in a stream has more than `limit` fields, at any depth."""
-    cursor, enclosing = Cursor(stream), [(descriptor, sys.maxsize)]
-    for tag, contents, end in islice(iter(cursor.field, None), limit):
-        while cursor.offset >= enclosing[-1][1]:
-            enclosing.pop()
-        declared = enclosing[-1][0].fields_by_number.get(tag >> 3)
-        if end > contents and declared and declared.message_type:
-            enclosing.append((declared.message_type, end))
-            end = contents
-        cursor.offset = end
-    return cursor.field() is not None
 
 
 def pieces(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -30,7 +30,7 @@ _TOKENS = {
 
 
 @dataclass
-class Fit:
+class FieldSample:
     paths: Counter[str] = field(default_factory=Counter)
     """How often each declared field was met."""
     unknown: int = 0
@@ -48,18 +48,18 @@ class Fit:
         return any(all(path in self.paths for path in item.split()) for item in required)
 
 
-def of_binary(start: bytes, descriptor: Any) -> Fit:
-    fit = Fit()
+def of_binary(start: bytes, descriptor: Any) -> FieldSample:
+    sample = FieldSample()
     try:
-        _sample(start, 0, None, descriptor, "", fit)
+        _walk(start, 0, None, descriptor, "", sample)
     except MalformedError as error:
-        fit.clash = str(error)
+        sample.clash = str(error)
     except IndexError:
         pass  # the sample ends here
-    return fit
+    return sample
 
 
-def _sample(data: bytes, at: int, end: int | None, descriptor: Any, prefix: str, fit: Fit) -> None:
+def _walk(data: bytes, at: int, end: int | None, descriptor: Any, prefix: str, sample: FieldSample) -> None:
     for _ in range(_FIELDS_PER_MESSAGE):
         if at == end:
             return
@@ -69,13 +69,13 @@ def _sample(data: bytes, at: int, end: int | None, descriptor: Any, prefix: str,
             raise MalformedError(f"damaged: the field at byte {start} runs past the end of its message")
         declared = descriptor.fields_by_number.get(tag >> 3)
         if declared is None:
-            fit.unknown += 1
+            sample.unknown += 1
             continue
         path, wire_type = prefix + declared.name, _WIRE_TYPES.get(declared.type, wire.VARINT)
         if tag & 7 != wire_type and not (protos.is_repeated(declared) and tag & 7 == wire.LENGTH):
             raise MalformedError(f"damaged: the field at byte {start} has the wrong type for {path}")
-        fit.paths[path] += 1
-        if wire_type != wire.LENGTH or fit.paths[path] > _MESSAGES_PER_PATH:
+        sample.paths[path] += 1
+        if wire_type != wire.LENGTH or sample.paths[path] > _MESSAGES_PER_PATH:
             continue
         body = wire.read_varint(data, body)[1]
         if declared.type == Field.TYPE_STRING:
@@ -83,9 +83,9 @@ def _sample(data: bytes, at: int, end: int | None, descriptor: Any, prefix: str,
                 text = codecs.utf_8_decode(data[body:at], "strict", at <= len(data))[0]
             except UnicodeDecodeError:
                 raise MalformedError(f"damaged: {path} at byte {start} is not UTF-8") from None
-            fit.odd_strings += not forms.is_plain(text)
+            sample.odd_strings += not forms.is_plain(text)
         elif declared.message_type and path.count(".") + 1 < _MAX_DEPTH:
-            _sample(data, body, at, declared.message_type, f"{path}.", fit)
+            _walk(data, body, at, declared.message_type, f"{path}.", sample)
 
 
 def named_fields(text: str, form: forms.Form) -> Iterator[tuple[str, ...]]:
@@ -103,8 +103,8 @@ def named_fields(text: str, form: forms.Form) -> Iterator[tuple[str, ...]]:
             name = opened.pop()  # the next item of a list has no name of its own
 
 
-def of_names(fields: Counter[tuple[str, ...]], form: forms.Form, descriptor: Any) -> Fit:
-    fit = Fit()
+def of_names(fields: Counter[tuple[str, ...]], form: forms.Form, descriptor: Any) -> FieldSample:
+    sample = FieldSample()
     for names, count in fields.items():
         path: list[str] = []
         message = descriptor
@@ -116,10 +116,10 @@ def of_names(fields: Counter[tuple[str, ...]], form: forms.Form, descriptor: Any
             declared = declared or (message.fields_by_camelcase_name.get(name) if form == "json" else None)
             if declared is None:
                 # What an unknown field holds is not counted against the type as well.
-                fit.unknown += count if len(path) + 1 == len(names) else 0
+                sample.unknown += count if len(path) + 1 == len(names) else 0
                 break
             path.append(declared.name)
             message = declared.message_type
         else:
-            fit.paths[".".join(path)] += count
-    return fit
+            sample.paths[".".join(path)] += count
+    return sample
