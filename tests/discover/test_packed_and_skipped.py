@@ -64,12 +64,13 @@ def test_xz_and_bzip2_are_read(beside_a_capture):
     ids=["zip", "tar.gz", "txz", "cut zip"],
 )
 def test_an_archive_of_a_capture_is_a_failure(beside_a_capture, name, data, cause):
-    assert beside_a_capture({name: data}) == (["a.xplane.pb"], [f"{cause}; unpack it first"], [])
+    runs, (failure,), warned = beside_a_capture({name: data})
+    assert (runs, failure.partition("; unpack it")[0], warned) == (["a.xplane.pb"], cause, [])
 
 
 DOUBTFUL = {
     "trace.zip": (zipped("trace.json"), "a zip archive"),
-    "checkpoint.tar.gz": (tarred("model.ckpt.index", "graph.pbtxt"), "a tar archive"),
+    "checkpoint.tar.gz": (tarred("model.ckpt.index", "graph.pbtxt", "run_metadata.json"), "a tar archive"),
     "night.7z": (b"7z\xbc\xaf\x27\x1c\0\4", "a 7z archive"),
     "trace.lz4": (b"\x04\x22\x4d\x18\x64\x40", "compressed with lz4"),
     "trace.gz.gz": (gzip.compress(gzip.compress(CAPTURE)), "compressed twice"),

@@ -25,10 +25,12 @@ def refuse_archive(source: Source, head: bytes) -> None:
     if not form:
         return
     name, has_ending = _ENDING.subn("", storage.plain_name(source.path))
+    # The names of a run's parts, such as `graph.pb` and `run_metadata.json`, are common in checkpoints too.
+    own_names = [kind.own_name for kind in KINDS.values() if kind.own_name and not kind.role]
     for member in (name, *_members(source, head, form)):
-        own_names = (kind.own_name for kind in KINDS.values() if kind.own_name and kind.role in (None, "step"))
         if any(re.fullmatch(own_name, storage.plain_name(member)) for own_name in own_names):
-            raise PackedCaptureError(source.path, f"a {form} archive of {posixpath.basename(member)}; unpack it first")
+            what = f"a {form} archive of {storage.as_text(posixpath.basename(member))}"
+            raise PackedCaptureError(source.path, f"{what}; unpack it first, then remove it or --exclude it")
     # Many formats, such as `.keras`, `.pt` and `.npz`, are archives under another name.
     raise (InputError if has_ending else ForeignFileError)(source.path, f"a {form} archive; unpack it first")
 
@@ -41,7 +43,7 @@ def _members(source: Source, head: bytes, form: str) -> Iterator[str]:
     with suppress(tarfile.TarError, zipfile.BadZipFile, NotImplementedError, ValueError):
         if form == "tar":
             with tarfile.open(fileobj=io.BytesIO(head), mode="r:") as archive:
-                yield from (member.name for member in archive)
+                yield from (member.name for member in archive if member.isfile())
         elif form == "zip" and not source.is_pipe:
             with source.stored() as stored:
                 yield from zipfile.ZipFile(stored).namelist()
