@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from proflake._arguments import Path
-from proflake._engine.export import standalone_script
+from proflake._arguments import Path, as_list
 from proflake._engine.session import Parameters, Session
 from proflake._errors import LakeError, UsageError
 from proflake._importers.plan import InputOptions
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from proflake._analyses.diff import Diff
     from proflake._analyses.summary import Summary
     from proflake._analyses.trend import Trend
+    from proflake._console.console import Console
 
 Runs = str | Iterable[str] | None
 
@@ -28,15 +28,12 @@ _OVERVIEW = f"""
     FROM runs ORDER BY run LIMIT {_MOST_RUNS_SHOWN}"""
 
 
-def _as_list(texts: Runs) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(texts or ())
-
-
 class Lake:
     """A lake, or some inputs, ready for queries. Get one from `proflake.open`."""
 
     def __init__(self, _session: Session) -> None:
         self._session = _session
+        self._console: Console | None = None
 
     def __repr__(self) -> str:
         return f"<proflake.Lake {self._description()}>"
@@ -53,7 +50,7 @@ class Lake:
         if self._session.is_closed:
             return f"{self._session.name!r}, closed"
         try:
-            count = len(self._session.reader.records())
+            count = len(self._session.run_names())
         except LakeError:
             return f"{self._session.name!r}, unreadable"
         return f"{self._session.name!r}, {count:,} run{'s' * (count != 1)}"
@@ -62,9 +59,17 @@ class Lake:
         """Run `query` on the runs that the lake has now, with `params` as the values of its `?` or `$name` marks.
 
         Returns a DuckDB relation, which has `.df()`, `.fetchall()`, `.arrow()` and so on. A mistake in the
-        query raises a `QueryError`, which is also the error that DuckDB would raise.
+        query raises a `QueryError`. An error that shows only when the rows are fetched is DuckDB's own.
         """
-        return self._session.relation(query, params)
+        from proflake._console.console import Console
+
+        def only_console() -> Console:
+            self._console = self._console or Console(self._session, lasting=True)
+            return self._console
+
+        console = self._session.consistently(only_console)
+        relation = console.run(query, params, lambda connection, sql, _: connection.sql(sql, params=params))
+        return cast("duckdb.DuckDBPyRelation", relation)
 
     def summary(self, *, run: str | None = None, by: Runs = None, over: str | None = None, width: int = 100) -> Summary:
         """Return a `Summary` of `run`, or of the only run: its step time, what bounds it, and what to try.
@@ -74,7 +79,7 @@ class Lake:
         """
         from proflake._analyses.summary import summary
 
-        return summary(self._session, run, _as_list(by), over, width)
+        return summary(self._session, run, as_list(by), over, width)
 
     def profile(self, cmd: str = "scope", options: Mapping[str, Any] | None = None, *, run: str | None = None) -> Any:
         """What `tf.profiler.profile` does: print or write a view, and return its GraphNodeProto or MultiGraphNodeProto.
@@ -115,7 +120,7 @@ class Lake:
         """
         from proflake._analyses.diff import Side, diff
 
-        sides = Side(_as_list(base), base_where), Side(_as_list(new), new_where)
+        sides = Side(as_list(base), base_where), Side(as_list(new), new_where)
         if Side([], None) in sides:
             raise UsageError("each side of a diff needs a run, a glob or a condition")
         return diff(self._session, *sides, fail_above)
@@ -139,7 +144,7 @@ class Lake:
         """
         from proflake._analyses.trend import trend
 
-        return trend(self._session, _as_list(by), over, _as_list(runs), where, fail_above, min_percent)
+        return trend(self._session, as_list(by), over, as_list(runs), where, fail_above, min_percent)
 
     def report(
         self,
@@ -156,7 +161,7 @@ class Lake:
         """
         from proflake._analyses.run_page import report
 
-        return report(self._session, run, base, _as_list(by), over)
+        return report(self._session, run, base, as_list(by), over)
 
     def export_sql(self, root: str | None = None) -> str:
         """Return a SQL script that creates the lake's tables, views and macros in any DuckDB from 1.4 on.
@@ -165,7 +170,9 @@ class Lake:
         """
         if self._session.is_scratch:
             raise UsageError("only a lake has SQL to export: ingest the files first")
-        return standalone_script(self._session.reader, root)
+        from proflake._engine.export import standalone_script
+
+        return standalone_script(self._session, root)
 
     def close(self) -> None:
         """Free the database and any temporary files. Relations from `sql` stop working."""

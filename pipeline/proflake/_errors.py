@@ -2,9 +2,14 @@
 
 import os
 
+from proflake._io.secrets import without_secrets
+
 
 class ProflakeError(Exception):
     """Base of all the errors that proflake raises on purpose."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(without_secrets(each) if isinstance(each, str) else each for each in arguments))
 
 
 class InputError(ProflakeError):
@@ -12,8 +17,7 @@ class InputError(ProflakeError):
 
     def __init__(self, path: str, cause: str) -> None:
         super().__init__(path, cause)
-        self.path = path
-        self.cause = cause
+        self.path, self.cause = without_secrets(path), without_secrets(cause)
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}"
@@ -24,7 +28,7 @@ class LakeError(ProflakeError):
 
 
 class QueryError(ProflakeError):
-    """A query, or a report's run or option, is not valid. From `Lake.sql` it is also DuckDB's own kind of error."""
+    """A query, or a report's run or option, is not valid."""
 
 
 class UsageError(ProflakeError):
@@ -49,4 +53,4 @@ def unexpected(error: Exception) -> str:
     """Describe a bug in proflake in one line, or raise it again if PROFLAKE_DEBUG is set."""
     if os.environ.get("PROFLAKE_DEBUG"):
         raise error
-    return f"unexpected {type(error).__name__}: {error} (set PROFLAKE_DEBUG=1 for the traceback)"
+    return f"unexpected {type(error).__name__}: {without_secrets(str(error))} (set PROFLAKE_DEBUG=1 for the traceback)"

@@ -11,6 +11,7 @@ from proflake._engine.session import Session
 from proflake._errors import UsageError
 from proflake._importers.plan import InputOptions
 from proflake._io import temporary
+from proflake._io.storage import as_text
 from proflake._lake import layout
 from proflake._lake.snapshot import LakeReader
 
@@ -39,6 +40,8 @@ def open_inputs(
     paths = [path for group in groups for path in group]
     if len(paths) > 1 and (lake := next(filter(layout.is_lake, paths), None)):
         raise UsageError(f"{lake} is a lake, which cannot be opened along with other paths")
+    if len(set(map(as_text, paths))) < len(set(paths)):
+        raise UsageError("two URLs differ only in their password or query, so their runs would have one name")
     # Relations may outlive the session, and need the files, so only `close` or the process's end removes them.
     with temporary.naming_it_if_full():
         folder = tempfile.mkdtemp(prefix="proflake-")
@@ -47,7 +50,7 @@ def open_inputs(
         lake, tables = os.path.join(folder, "lake"), EVERYTHING if wanted is None else wanted
         with temporary.naming_it_if_full():
             runs = [fill_scratch_lake(lake, group, options, tables) for group in groups]
-        return Session(LakeReader(lake), paths, remove), runs
+        return Session(LakeReader(lake), list(map(as_text, paths)), remove), runs
     except BaseException:
         remove()
         raise

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 
-from proflake._arguments import Path
+from proflake._arguments import Path, as_list
+from proflake._console.console import Console
 from proflake._discover.selection import Selection
 from proflake._engine import catalog
+from proflake._engine.records import Run
 from proflake._engine.session import Parameters, Session
 from proflake._engine.summarize import Failures, Summarized, add_parts, summarize_with
 from proflake._errors import LakeError, QueryError, UsageError
@@ -28,12 +30,12 @@ from proflake._ingest.one_run import Result
 from proflake._ingest.outcome import Outcome
 from proflake._ingest.workers import ingest_in_workers
 from proflake._lake import records
-from proflake._lake.inventory import Inventory
-from proflake._lake.layout import name_key
+from proflake._lake.layout import key_of, name_key
 from proflake._lake.snapshot import LakeReader
 from proflake._lake.storage import Store
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
     from pyspark.sql import DataFrame, SparkSession
 
 __all__ = ["ingest", "sql", "summarize"]
@@ -82,17 +84,17 @@ def sql(
     """
     from pyspark.sql.pandas.types import from_arrow_schema
 
-    reader = LakeReader(lake)
-    keys = Inventory(reader.store).keys()  # a shard could not tell by itself that a record is superseded
-    if runs is not None:
-        wanted = {name_key(run): run for run in ([runs] if isinstance(runs, str) else runs)}
-        if unknown := wanted.keys() - set(keys):
-            raise LakeError(f"{reader.root}: has no run named {wanted[min(unknown)]!r}")
-        keys = sorted(wanted)
+    with closing(Session(reader := LakeReader(lake))) as session:
+        # All the records are read, since a shard could not tell by itself that one is superseded.
+        by_name = {run.name: run for run in session.consistently(session.records.runs)}
+    names = list(by_name) if runs is None else sorted(set(as_list(runs)))
+    if unknown := [name for name in names if name not in by_name]:
+        raise LakeError(f"{reader.root}: has no run named {unknown[0]!r}")
+    chosen = [by_name[name] for name in names]
     answer = partial(_answer, reader.root, query, params)
     # Running the query on no runs gives its columns, and finds a mistake in the query before any task does.
     schema = answer([]).schema
-    shards = _shards(spark, keys)
+    shards = _shards(spark, chosen)
 
     def answer_shards(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -108,26 +110,27 @@ def summarize(spark: SparkSession, lake: Path) -> Summarized:
     return summarize_with(partial(_add_parts_on_executors, spark), lake)
 
 
-def _add_parts_on_executors(spark: SparkSession, session: Session, batches: list[list[str]]) -> Failures:
+def _add_parts_on_executors(spark: SparkSession, session: Session, batches: list[list[Run]]) -> Failures:
     size = math.ceil(sum(map(len, batches)) / (_TASKS_PER_CORE * spark.sparkContext.defaultParallelism))
     shards = [batch[start : start + size] for batch in batches for start in range(0, len(batch), size)]
     tasks = spark.sparkContext.parallelize(shards, len(shards))
     return dict(tasks.flatMap(partial(_add_part, session.reader.root, catalog.digest())).collect())
 
 
-def _add_part(lake: str, drivers_digest: str, runs: list[str]) -> list[tuple[str, str]]:
+def _add_part(lake: str, drivers_digest: str, runs: list[Run]) -> list[tuple[str, str]]:
     if catalog.digest() != drivers_digest:
-        return [(run, "the executor has another version of proflake than the driver") for run in runs]
-    with closing(_session(lake, list(map(name_key, runs)))) as session:
+        return [(run.name, "the executor has another version of proflake than the driver") for run in runs]
+    with closing(_session(lake, runs)) as session:
         return list(add_parts(session, [runs]).items())
 
 
-def _session(lake: str, keys: Sequence[str]) -> Session:
+def _session(lake: str, runs: Sequence[Run]) -> Session:
     """Open some of a lake's runs. A task shares its executor with others, so it takes only its own cores' share."""
     from pyspark import TaskContext
 
     task = TaskContext.get()
-    return Session(LakeReader(lake, keys), threads=task.cpus() if task else None)
+    shard = {key_of(run.run_id): run.name for run in runs}
+    return Session(LakeReader(lake, shard), threads=task.cpus() if task else None)
 
 
 def _shards(spark: SparkSession, items: Sequence[_T]) -> list[Sequence[_T]]:
@@ -156,16 +159,17 @@ def _ingest_shard(lake: str, jobs: Sequence[Job]) -> list[Result]:
     return [results[index] for index in range(len(jobs))]
 
 
-def _answer(lake: str, query: str, params: Parameters, keys: Sequence[str]) -> pa.Table:
-    with closing(_session(lake, keys)) as session:
-
-        def fetch() -> pa.Table:
-            if (relation := session.relation(query, params)) is None:
-                raise QueryError("the query gives no rows to make a DataFrame of")
-            return relation.to_arrow_table()
-
-        rows = session.consistently(fetch)
+def _answer(lake: str, query: str, params: Parameters, runs: Sequence[Run]) -> pa.Table:
+    with closing(_session(lake, runs)) as session:
+        rows = Console(session).run(query, params, partial(_as_arrow, params))
+    if rows is None:
+        raise QueryError("the query gives no rows to make a DataFrame of")
     return rows.cast(pa.schema([field.with_type(_for_spark(field.type)) for field in rows.schema]))
+
+
+def _as_arrow(params: Parameters, connection: DuckDBPyConnection, sql: str, _: bool) -> pa.Table | None:
+    relation = connection.sql(sql, params=params)
+    return None if relation is None else relation.to_arrow_table()
 
 
 def _for_spark(kind: pa.DataType) -> pa.DataType:

@@ -9,8 +9,8 @@ import pytest
 import proflake
 from builders import DATA, rows
 from lakes import put
+from proflake._console.narrowing import Narrowing
 from proflake._engine import catalog
-from proflake._engine.narrowing import Narrowing
 from proflake._engine.runs import choose_runs
 from proflake._lake import layout
 
@@ -198,7 +198,7 @@ def test_names_need_no_other_runs_record(fleet, tmp_path):
     with proflake.open(readable_only(fleet, tmp_path / "lake", ["x/a"], "runs/*")) as lake:
         assert lake.sql("SELECT 1").fetchall() == [(1,)]
         assert lake.sql("SELECT name FROM op_stats WHERE run = ?", ["x/a"]).fetchall() == [("old0",)]
-        assert choose_runs(lake._session, ["x/b", "none"]) == (["x/b"], ["none"])
+        assert choose_runs(lake._session, ["x/a", "none", ""]) == (["x/a"], ["none", ""])
         with pytest.raises(proflake.LakeError, match="proflake verify"):
             lake.sql("FROM runs")
 
@@ -227,16 +227,28 @@ def test_diff_takes_conditions_and_reads_only_their_runs(cli, fleet, tmp_path):
 
 
 @pytest.mark.slow
-def test_only_the_views_that_say_so_depend_on_other_runs(tmp_path):
+def test_every_view_gives_a_run_the_same_rows_whichever_other_runs_are_chosen(tmp_path):
     for host in "ab":
         put(tmp_path, DATA / "xspace/tf2-five-steps.xplane.pb", host, tags={"host": host, "capture": "one"})
     put(tmp_path, DATA / "wrong-in-tfprof/kernel-on-two-lanes", "c")
     views = [name for name in catalog.names() if not name.startswith("_") and not catalog.is_macro(name)]
-    views = [view for view in views if not catalog.compares_runs(view)]
-    assert set(catalog.summarized()) <= set(views)
+    assert set(catalog.comparing_runs()).isdisjoint(catalog.needed(catalog.summarized()))
     counts = ", ".join(f"(SELECT count(COLUMNS(*)) FROM {view} WHERE run = 'a') AS {view}" for view in views)
     query = "SELECT " + counts.replace("(SELECT count", "(SELECT t FROM (SELECT count").replace("'a')", "'a') t)")
     with proflake.open(tmp_path) as lake:
         session = lake._session
-        assert session.consistently(lambda: session.rows(query), "a") == session.rows(query)
+        assert session.rows(query, runs=["a"]) == session.rows(query)
     assert rows(tmp_path, "SELECT host, steps FROM host_lags WHERE run IN ('a', 'c')") == [("a", 5)]
+
+
+@pytest.mark.parametrize(("words", "status"), [([""], 1), (["--where", ""], 2), (["x/*", "--where", " "], 2)])
+def test_an_empty_name_or_condition_never_chooses_every_run(cli, fleet, words, status):
+    result = cli("tag", fleet, *words, "--set", "oops=1")
+    assert result.status == status
+    assert rows(fleet, "FROM runs WHERE 'oops' IN tags") == []
+
+
+def test_every_command_takes_the_same_globs(fleet, opened):
+    chosen = [change.run for change in proflake.drop(fleet, ["x/[a]", "y/?'c"], dry_run=True)]
+    assert chosen == choose_runs(opened._session, ["x/[a]", "y/?'c"]).runs == ["x/a", "y/é'c"]
+    assert opened.sql("SELECT base_micros, new_micros FROM diff('x/[a]', 'y/?''c') LIMIT 1").fetchall() == [(5, 15)]

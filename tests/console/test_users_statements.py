@@ -1,9 +1,12 @@
 """What a user does to the session, with statements or with relations, changes no answer about the lake."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import duckdb
 import pytest
 
 import proflake
+from builders import DATA
 from lakes import put
 
 COUNTS = "SELECT run, count(*) FROM nodes WHERE run IN ('a', 'b') GROUP BY 1 ORDER BY 1"
@@ -33,7 +36,7 @@ def test_an_earlier_relation_keeps_its_runs_or_fails(tmp_path, inputs):
         proflake.tag(tmp_path, "b", set={"x": "1"})
         assert lake.sql("SELECT run, tags FROM runs ORDER BY 1").fetchall() == [("a", {}), ("b", {"x": "1"})]
         assert tags.fetchall() == [("a", {}), ("b", {})]
-        with pytest.raises(proflake.QueryError, match=r"\.parquet"):
+        with pytest.raises(duckdb.IOException, match=r"\.parquet"):
             counts.fetchall()
         assert lake.sql(COUNTS).fetchall() == [("a", 3), ("b", 2)]
 
@@ -44,15 +47,12 @@ def test_a_rollback_loses_no_run(lake, fails):
     assert lake.sql("SELECT run FROM runs WHERE run = 'a'").fetchall() == [("a",)]
     assert lake.sql("SELECT count(*) FROM nodes").fetchall() == [(3,)]
     assert lake.sql("SELECT count(*) FROM tfprof_scope('a')").fetchall() == [(2,)]
-    undone = [lake.sql(COUNTS), lake.sql("FROM runs WHERE run = 'a'")]
+    earlier = lake.sql(COUNTS)
     if fails:
-        with pytest.raises(proflake.QueryError):
+        with pytest.raises(duckdb.InvalidInputException):
             lake.sql("SELECT error('stop')").fetchall()
     lake.sql("ROLLBACK")
-    for relation in undone:
-        with pytest.raises(proflake.QueryError, match="does not exist"):
-            relation.fetchall()
-    assert lake.sql(COUNTS).fetchall() == [("a", 1), ("b", 2)]
+    assert earlier.fetchall() == lake.sql(COUNTS).fetchall() == [("a", 1), ("b", 2)]
     assert lake.sql("SELECT count(*) FROM nodes").fetchall() == [(3,)]
     assert lake.sql("SELECT count(*) FROM tfprof_scope('a')").fetchall() == [(2,)]
 
@@ -60,7 +60,7 @@ def test_a_rollback_loses_no_run(lake, fails):
 def test_another_database_can_be_used_and_gets_only_the_users_tables(lake, tmp_path):
     for statement in (f"ATTACH '{tmp_path}/o.db' AS o", "USE o", "BEGIN", f"CREATE TABLE kept AS {COUNTS}", "COMMIT"):
         lake.sql(statement)
-    assert lake.sql("SELECT count(*) FROM memory.runs").fetchall() == [(2,)]
+    assert lake.sql("SELECT count(*) FROM proflake.runs").fetchall() == [(2,)]
     assert lake.sql("SELECT count(*) FROM op_stats").fetchall() == [(3,)]
     lake.close()
     with duckdb.connect(tmp_path / "o.db") as other:
@@ -108,4 +108,93 @@ def test_a_users_table_is_read_when_the_rows_are_fetched(lake):
 def test_a_relations_methods_can_name_the_lakes_tables(lake):
     nodes = lake.sql("FROM nodes").limit(10).filter("run IN (SELECT max(run) FROM runs)")
     assert nodes.count("*").fetchall() == [(2,)]
+    lake.sql("SHOW TABLES")
     assert nodes.query("chosen", "SELECT count(*) FROM op_stats ANTI JOIN chosen USING (run)").fetchall() == [(1,)]
+
+
+def test_no_statement_runs_twice_when_a_later_one_has_a_mistake(lake, tmp_path):
+    lake.sql("CREATE TABLE log (n BIGINT)")
+    with pytest.raises(proflake.QueryError, match="typo"):
+        lake.sql(f"COPY (FROM nodes WHERE run = 'a') TO '{tmp_path}/o.csv'; INSERT INTO log VALUES (1); FROM typo")
+    assert lake.sql("FROM log").fetchall() == [(1,)]
+
+
+def test_the_users_tables_and_macros_change_none_of_our_answers(unchanging):
+    def answers(lake):
+        return (
+            lake.summary(run="a").figures,
+            lake.diff("a", new_where="run in (select run from nodes where name = 'new1')").rows,
+            lake.sql("SELECT run, name FROM tfprof_scope ORDER BY ALL").fetchall(),
+            lake.sql("SELECT name FROM tfprof_op('b') ORDER BY 1").fetchall(),
+            lake.sql("CREATE OR REPLACE VIEW mine AS FROM tfprof_op('b'); SELECT name FROM mine ORDER BY 1").fetchall(),
+        )
+
+    with proflake.open(unchanging) as untouched, proflake.open(unchanging) as lake:
+        lake.sql("CREATE TABLE runs AS SELECT 'a' AS name; CREATE TEMP TABLE nodes AS SELECT 1 AS x")
+        lake.sql("CREATE MACRO tfprof_scope() AS TABLE SELECT 'mine' AS x")
+        assert answers(lake) == answers(untouched)
+        assert lake.sql("FROM runs, nodes, tfprof_scope()").fetchall() == [("a", 1, "mine")]
+
+
+@pytest.mark.parametrize("verb", ["CREATE", "CREATE OR REPLACE"])
+def test_a_view_can_be_copied_into_a_table_of_its_own_name(lake, verb):
+    lake.sql(f"{verb} TABLE op_stats AS FROM op_stats; DELETE FROM op_stats WHERE run = 'b'")
+    assert lake.sql("SELECT name FROM op_stats").fetchall() == [("old0",)]
+
+
+def test_the_words_in_a_text_or_an_alias_are_no_statements(lake):
+    texts = lake.sql("SELECT $$a; DELETE FROM runs$$ AS pg_size, $$a; begin$$ AS steps").fetchall()
+    assert texts == [("a; DELETE FROM runs", "a; begin")]
+    assert lake.sql("SELECT count(*) FROM query('FROM duckdb_views()') WHERE NOT internal").fetchall() == [(0,)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SET default_collation = 'nocase'; SELECT name FROM nodes WHERE run = 'A'",
+        "SELECT name FROM (SELECT 'A' COLLATE nocase AS run) JOIN nodes USING (run) WHERE run = 'A'",
+        "CREATE TABLE t AS SELECT 'A' COLLATE nocase AS run; SELECT name FROM t JOIN nodes USING (run) WHERE run = 'A'",
+    ],
+)
+def test_a_collation_drops_no_rows(lake, query):
+    assert lake.sql(query).fetchall() == [("old0",)]
+
+
+def test_a_recursive_cte_can_read_a_view_in_both_branches():
+    query = """
+        WITH RECURSIVE chain AS (
+            SELECT min(step) AS step FROM steps
+            UNION ALL SELECT steps.step FROM chain JOIN steps ON steps.step = chain.step + 1
+        ) SELECT count(*) FROM chain"""
+    with proflake.open(DATA / "xspace/tf2-five-steps.xplane.pb") as lake:
+        assert lake.sql(query).fetchall() == [(5,)]
+
+
+def test_several_threads_share_a_lake_and_its_tables(lake):
+    lake.sql("CREATE TABLE sizes AS SELECT 'a' AS run, 1 AS size UNION SELECT 'b', 2")
+
+    def ask(number):
+        run = "ab"[number % 2]
+        query = "SELECT count(*) = any_value(size) FROM nodes JOIN sizes USING (run) WHERE run = ?"
+        return lake.sql(query, [run]).fetchall(), repr(lake).endswith("2 runs>")
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(ask, range(24))) == [([(True,)], True)] * 24
+
+
+def test_a_lake_answers_beside_an_unread_result(lake):
+    unread = lake.sql("FROM nodes, range(100000)").to_arrow_reader(10)
+    first = unread.read_next_batch()
+    assert lake.sql(COUNTS).fetchall() == [("a", 1), ("b", 2)]
+    assert lake.diff("a", "b").rows[0]["new_micros"] == 10
+    assert len(first) + len(unread.read_all()) == 300000
+
+
+def test_only_public_names_are_listed_and_relations_are_duckdbs_own(lake):
+    lake.summary(run="a")
+    assert lake.sql("SELECT count(*) FROM _runs").fetchall() == [(2,)]
+    listed = lake.sql("SHOW TABLES")
+    assert type(listed) is duckdb.DuckDBPyRelation
+    names = {name for (name,) in listed.fetchall()}
+    assert {"runs", "steps", "findings"} <= names
+    assert [name for name in names if name.startswith("_")] == []

@@ -12,6 +12,7 @@ from builders import DATA, rows
 from faults import AtStep, before_each_step, intercept_requests, killed_at
 from lakes import SIZES, files_in, put, summarize_op_stats, vacuum_everything
 from proflake._cli import flags
+from proflake._console.console import Console
 from proflake._engine import catalog, summarize
 from proflake._lake import layout
 
@@ -151,22 +152,51 @@ def test_a_copy_of_the_folder_keeps_its_summaries(summarized, tmp_path):
 def test_a_command_whose_summary_is_merged_away_starts_again(summarized, inputs):
     newcomers = [inputs["rival"]]
 
-    def work():
-        relation = lake.sql(OPS)
+    def fetch(connection, sql, _):
         if newcomers:
             put(summarized, newcomers.pop(), "c")
             proflake.summarize(summarized)
-        return relation.fetchall()
+        return connection.execute(sql).fetchall()
 
     with proflake.open(summarized) as lake:
-        assert lake._session.consistently(work) == ops_of(a="old", b="new", c="rival")
+        assert Console(lake._session).run(OPS, None, fetch) == ops_of(a="old", b="new", c="rival")
 
 
-def test_a_relation_outlives_the_summaries_that_it_read(summarized):
+def test_relations_outlive_the_summaries_that_they_read(summarized):
     with proflake.open(summarized) as lake:
-        relations = lake.sql(OPS), lake.sql("SELECT run, name, self_micros FROM op_stats WHERE run = 'a'")
+        every, one = lake.sql(OPS), lake.sql("SELECT run, name, self_micros FROM op_stats WHERE run = 'a'")
+        derived = every.limit(2)
         shutil.rmtree(summarized / "summaries")
-        assert [relation.fetchall() for relation in relations] == [ops_of(a="old", b="new"), ops_of(a="old")]
+        assert [every.fetchall(), one.fetchall()] == [ops_of(a="old", b="new"), ops_of(a="old")]
+        assert derived.fetchall() == ops_of(a="old", b="new")[:2]
+        assert "old0" in str(one)
+
+
+def test_a_dropped_runs_rows_are_in_no_file_after_summarize(summarized):
+    proflake.drop(summarized, "a")
+    proflake.summarize(summarized)
+    assert {run for path in summarized.glob("summaries/*/*") for run in pd.read_parquet(path).run} == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "changes"),
+    [
+        ("op_stats", " AS\n", " AS -- A new comment.\n    -- Another comment.\n", False),
+        ("tfprof_advice(", " AS TABLE", " AS TABLE FROM range(0) UNION ALL BY NAME", False),
+        ("_op_label(", "Unknown", "Nameless", True),
+    ],
+)
+def test_the_digest_follows_only_the_code_of_the_stored_facts(monkeypatch, name, old, new, changes):
+    before = catalog.digest()
+    (definitions,) = [file.definitions for file in catalog.sql_files().values() if name in file.definitions]
+    assert old in definitions[name]
+    try:
+        with monkeypatch.context() as patch:
+            patch.setitem(definitions, name, definitions[name].replace(old, new, 1))
+            catalog.digest.cache_clear(), catalog.one_line.cache_clear()
+            assert (catalog.digest() != before) == changes
+    finally:
+        catalog.digest.cache_clear(), catalog.one_line.cache_clear()
 
 
 def test_a_run_that_cannot_be_read_is_named_and_the_others_are_stored(cli, tmp_path, inputs, only_op_stats):

@@ -59,20 +59,12 @@ def test_a_report_takes_a_folder_as_its_base(cli, captures, tmp_path):
     ("query", "kind"),
     [("SELEC 1", duckdb.ParserException), ("SELECT nme FROM nodes WHERE run = 'session'", duckdb.BinderException)],
 )
-def test_a_mistake_is_both_our_error_and_duckdbs(cli, lake, query, kind):
+def test_a_mistake_is_our_error_with_duckdbs_as_its_cause(cli, lake, query, kind):
     assert f"LINE 1: {query}\n" in cli("sql", DATA / "lake-v1", query).err
     with pytest.raises(proflake.QueryError) as caught:
         lake.sql(query)
     copy = pickle.loads(pickle.dumps(caught.value))
-    assert isinstance(caught.value, kind) and isinstance(copy, kind) and str(copy) == str(caught.value)
-
-
-@pytest.mark.parametrize("fetch", ["fetchall", "df", "to_arrow_table"])
-def test_so_is_a_failure_that_shows_only_when_the_rows_are_fetched(lake, fetch):
-    relation = lake.sql("SELECT run::BIGINT FROM runs")
-    with pytest.raises(proflake.QueryError) as caught:
-        getattr(relation, fetch)()
-    assert isinstance(caught.value, duckdb.ConversionException)
+    assert isinstance(caught.value.__cause__, kind) and str(copy) == str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -84,6 +76,7 @@ def test_so_is_a_failure_that_shows_only_when_the_rows_are_fetched(lake, fetch):
         "WITH r AS (SELECT 'x') INSERT INTO nodes (run) FROM r",
         "TRUNCATE events",
         "DROP VIEW steps",
+        "DROP MACRO TABLE IF EXISTS proflake.main.diff",
         "ALTER TABLE runs ADD COLUMN x BIGINT",
         "COPY runs FROM 'runs.csv'",
     ],

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from proflake._errors import UsageError
+from proflake._io.secrets import without_secrets
 from proflake._text import printable
 
 if TYPE_CHECKING:
@@ -146,11 +147,11 @@ def input_options(args: argparse.Namespace, *paths: str | None) -> InputOptions:
 def hinting(session: Session) -> Iterator[None]:
     """After the block's queries, say so if the lake's summaries could have made them quicker."""
     started = time.monotonic()
-    session.database.unsummarized_runs = 0
+    session.views.unsummarized_runs = 0
     yield
-    count, is_slow = session.database.unsummarized_runs, time.monotonic() - started > _SLOW_SECONDS
+    count, is_slow = session.views.unsummarized_runs, time.monotonic() - started > _SLOW_SECONDS
     command = f"`proflake summarize {shlex.quote(session.name)}`"
-    if damaged := session.database.summaries.damaged():
+    if damaged := session.summaries.damaged():
         tell(f"hint: a summary cannot be read, so its rows were computed; delete {damaged[0]} and run {command}")
     elif not session.is_scratch and count >= (_SOME_RUNS if is_slow else _MANY_RUNS):
         tell(f"hint: this query computed its rows for {count:,} runs; {command} stores them, for quick answers")
@@ -168,4 +169,5 @@ def printing() -> Iterator[None]:
 
 def tell(first: str = "", *more: str) -> None:
     """Write lines to standard error."""
-    print(f"proflake: {printable(first)}", *map(printable, more), sep="\n", file=sys.stderr)
+    lines = [printable(without_secrets(line)) for line in (f"proflake: {first}", *more)]
+    print(*lines, sep="\n", file=sys.stderr)

@@ -6,7 +6,10 @@ import argparse
 import os
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import closing, suppress
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import proflake
@@ -15,8 +18,9 @@ from proflake._errors import ProflakeError, UsageError
 from proflake._io.temporary import naming_it_if_full
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+    from proflake._console.console import Console
     from proflake._engine.session import Session
 
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet"}
@@ -62,9 +66,15 @@ def _sql(args: argparse.Namespace) -> None:
             _prompt(session, format, args.output)
         elif (query := args.query or _piped_query()).strip():
             with flags.hinting(session):
-                _answer(session, query, format, args.output)
+                _answer(_console(session), query, format, args.output)
         else:
             raise UsageError("no query was given")
+
+
+def _console(session: Session) -> Console:
+    from proflake._console.console import Console
+
+    return Console(session)
 
 
 def _piped_query() -> str:
@@ -80,7 +90,7 @@ def _runs(args: argparse.Namespace) -> None:
     current = " ".join(f"WHEN '{kind}' THEN {format.revision}" for kind, format in KINDS.items())
     is_stale = f"coalesce(revision, 1) < CASE kind {current} ELSE 0 END"
     with closing(flags.open_session(args, wanted=())) as session:
-        _answer(session, _RUNS[args.format].format(is_stale=is_stale), args.format, None)
+        _answer(_console(session), _RUNS[args.format].format(is_stale=is_stale), args.format, None)
         if args.format == "table" and (count := len(session.rows(f"SELECT run FROM runs WHERE {is_stale}"))):
             runs, them = ("1 run is", "it") if count == 1 else (f"{count} runs are", "them")
             flags.tell(f"{runs} stale: `proflake refresh` reads {them} again with this version's importers")
@@ -91,32 +101,43 @@ def _export(args: argparse.Namespace) -> None:
         sys.stdout.write(lake.export_sql(args.root))
 
 
-def _answer(session: Session, query: str, format: str, output: str | None) -> None:
+def _answer(console: Console, query: str, format: str, output: str | None) -> None:
     """Run a query and print its rows. They are gathered first, so a query that fails or is retried prints nothing."""
     import shutil
     import tempfile
 
     from proflake._render.files import replacing
+    from proflake._render.rows import write_rows
 
     if output:
         with replacing(output) as draft:
-            session.consistently(lambda: _write(session, query, format, draft))
+            console.run(query, None, partial(_write, format, draft))
     elif format == "table" or sys.stdout.isatty():
-        from proflake._render.rows import write_rows
-
-        if answer := session.consistently(lambda: _fetched(session, query, format)):
+        if answer := console.run(query, None, partial(_gathered, format)):
             write_rows(format, *answer, sys.stdout)
     else:
         with tempfile.TemporaryDirectory(prefix="proflake-") as folder:
             draft = os.path.join(folder, "answer")
             with naming_it_if_full():
-                session.consistently(lambda: _write(session, query, format, draft))
+                console.run(query, None, partial(_write, format, draft))
             with suppress(FileNotFoundError), open(draft, "rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _fetched(session: Session, query: str, format: str) -> tuple[list[str], list[Any]] | None:
-    if not (answer := session.answer(query)):
+def _streamed(connection: DuckDBPyConnection, sql: str, is_select: bool) -> tuple[list[str], Iterable[Any]] | None:
+    """Run a statement, and return its column names and rows, or None if it is of a kind that has none."""
+    if not is_select:
+        relation = connection.sql(sql)
+        return None if relation is None else (relation.columns, relation.iter_rows())
+    # A relation is planned twice, which for a small lake is most of the time.
+    result = connection.execute(sql)
+    return [column[0] for column in result.description], chain.from_iterable(iter(lambda: result.fetchmany(2048), []))
+
+
+def _gathered(
+    format: str, connection: DuckDBPyConnection, sql: str, is_select: bool
+) -> tuple[list[str], list[Any]] | None:
+    if not (answer := _streamed(connection, sql, is_select)):
         return None
     names, rows = answer
     if format == "table" and names == ["explain_key", "explain_value"]:
@@ -124,13 +145,13 @@ def _fetched(session: Session, query: str, format: str) -> tuple[list[str], list
     return names, list(rows)
 
 
-def _write(session: Session, query: str, format: str, path: str) -> None:
+def _write(format: str, path: str, connection: DuckDBPyConnection, sql: str, is_select: bool) -> None:
     from proflake._render.rows import write_rows
 
     if format == "parquet":
-        if (relation := session.relation(query)) is not None:
+        if (relation := connection.sql(sql)) is not None:
             _with_whole_sums(relation).write_parquet(path, compression="zstd", use_tmp_file=False)
-    elif answer := session.answer(query):
+    elif answer := _streamed(connection, sql, is_select):
         with open(path, "w", encoding="utf-8", newline="") as file:
             write_rows(format, *answer, file)
 
@@ -151,7 +172,7 @@ def _prompt(session: Session, format: str, output: str | None) -> None:
         import readline  # noqa: F401  (gives `input` history and editing)
 
     flags.tell("end each query with ';'. `help` lists what there is, and `exit` or Ctrl-D leaves.")
-    query = ""
+    console, query = _console(session), ""
     while True:
         try:
             query += input("     ...> " if query.strip() else "proflake> ") + "\n"
@@ -163,7 +184,7 @@ def _prompt(session: Session, format: str, output: str | None) -> None:
             if not query.rstrip().endswith(";"):
                 continue
             with flags.hinting(session):
-                _answer(session, query, format, output)
+                _answer(console, query, format, output)
         except EOFError:
             print(file=sys.stderr)
             return

@@ -1,1 +1,1 @@
-"""DuckDB on a lake: the SQL of `sql/`, over the files that the records name."""
+"""proflake's own queries: DuckDB on one state of a lake, with the runs as an argument."""

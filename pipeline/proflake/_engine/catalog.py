@@ -3,10 +3,11 @@
 A file declares facts about itself in comment lines:
 
     -- Compares runs: host_lags             its views whose rows for one run depend on the other hosts of its capture
-    -- Summarized: steps                    views whose rows `proflake summarize` stores
+    -- Summarized: steps                    its stored facts, whose rows `proflake summarize` stores
 
-A view that has no rows without a certain table may have a sibling named `<view>_when_no_<table>`, which gives only its
-columns. Where no run has rows in that table the sibling takes its place, which saves planning all that it builds on.
+A view that has no rows without a certain thing may have an *empty form*, `<view>_when_no_<thing>`, which gives only its
+columns. The thing is a table, or a column of the view `_contents`. Where no run has it, the empty form takes the view's
+place, which saves planning all that the view builds on.
 """
 
 import hashlib
@@ -21,11 +22,16 @@ from proflake._schema import TABLES, op_table
 
 FOLDER = Path(str(files("proflake._sql")))
 
+HIDDEN = "_proflake"
+"""The attached database that holds the macros, the private views and a session's own tables."""
+PUBLIC = "proflake"
+"""The attached database in which a user's SQL finds the public names."""
+
 _DECLARATION = re.compile(r"\n-- (Compares runs|Summarized): (.*)")
 _STATEMENT = re.compile(r"^(?:CREATE (VIEW|MACRO) (\w+)|COMMENT ON )(?:[^;]+|;(?!$))*+;", re.MULTILINE)
-_STRING_OR_LINE_END = re.compile(r"('[^']*')|(?:(?:--[^\n]*)?\n *)+")
-_READ_OR_CALLED = re.compile(r"'[^']*'|(?<!DISTINCT )\b(?:FROM|JOIN) (\w+)\b(?![(.])|\b(\w+\()")
-_CTE = re.compile(r"(\w+) AS (?:(?:NOT )?MATERIALIZED )?\( ?(?:SELECT|FROM|WITH)")
+_STRING_OR_LINE_END = re.compile(r"('[^']*')|(?: *+(?:--[^\n]*)?\n *)+")
+_READ = re.compile(r"(?:FROM(?<!DISTINCT FROM)|JOIN) (\w++)(?![(.])")
+_CALLED = re.compile(r"\b\w++\(")
 
 
 class SqlFile(NamedTuple):
@@ -68,8 +74,27 @@ def names() -> list[str]:
     return needed([*TABLES, *_paths()])
 
 
+def public_names() -> list[str]:
+    return [name for name in (*TABLES, *_paths()) if not name.startswith("_")]
+
+
+@cache
+def relations() -> frozenset[str]:
+    """The names of the tables and views."""
+    return frozenset(filter(is_relation, (*TABLES, *_paths())))
+
+
+def known(words: Iterable[str]) -> list[str]:
+    """The words that name a table, view or macro, sorted."""
+    return sorted({word for word in words if word in TABLES or word in _paths()})
+
+
 def is_macro(name: str) -> bool:
     return name.endswith("(")
+
+
+def is_relation(name: str) -> bool:
+    return not is_macro(name)
 
 
 def definition(name: str) -> str:
@@ -83,14 +108,27 @@ def one_line(name: str) -> str:
     return _STRING_OR_LINE_END.sub(lambda match: match[1] or " ", definition(name))
 
 
+def body(name: str) -> str:
+    """What follows a definition's name. Its calls of public macros are qualified, or a user's macro could take them."""
+    text = one_line(name).partition(name)[2].removesuffix(";")
+    for used in uses(name):
+        if is_macro(used) and not used.startswith("_"):
+            text = re.sub(rf"(?<=FROM |JOIN ){re.escape(used)}", f"{HIDDEN}.main.{used}", text)
+    return text
+
+
 def view_query(name: str) -> str:
-    return one_line(name).removeprefix(f"CREATE VIEW {name} AS ").removesuffix(";")
+    return body(name).removeprefix(" AS ")
+
+
+def signature(macro: str) -> str:
+    """A macro's name and parameters, with their defaults."""
+    return f"{macro}{body(macro).partition(') AS ')[0]})"
 
 
 def parameters(macro: str) -> list[str]:
     """The names of a macro's parameters, in order."""
-    signature = one_line(macro).partition(") AS ")[0]
-    return re.findall(r'[(,] *"?(\w+)"?(?= :=|,| *$)', signature)
+    return re.findall(r'[(,] *"?(\w+)"?(?= :=|,| *\)$)', signature(macro))
 
 
 @cache
@@ -98,9 +136,13 @@ def uses(name: str) -> list[str]:
     """The names that a definition reads, after FROM or JOIN, or calls. Its own CTEs hide views of the same name."""
     if name in TABLES:
         return []
-    text = one_line(name)
-    words = {view or macro for view, macro in _READ_OR_CALLED.findall(text)} - {name, *_CTE.findall(text)}
-    return sorted(word for word in words if word in TABLES or word in _paths())
+    code = " ".join(one_line(name).split("'")[::2])
+    ctes = code.replace("NOT MATERIALIZED ", "").replace("MATERIALIZED ", "").replace("( ", "(")
+
+    def is_cte(word: str) -> bool:
+        return any(f" {word} AS ({start}" in ctes for start in ("SELECT", "FROM", "WITH"))
+
+    return [word for word in known([*_READ.findall(code), *_CALLED.findall(code)]) if word != name and not is_cte(word)]
 
 
 def needed(wanted: Iterable[str], provided: Collection[str] = ()) -> list[str]:
@@ -118,21 +160,16 @@ def needed(wanted: Iterable[str], provided: Collection[str] = ()) -> list[str]:
     return list(ordered)
 
 
-def mentioned_in(query: str) -> list[str]:
-    """The names that are words of the query. A word that is only an alias adds a name that does no harm."""
-    words = {word.lower() + bracket for word, bracket in re.findall(r'(\w+)"?\s*(\(?)', query)}
-    return [name for name in (*TABLES, *_paths()) if name in words]
+def comparing_runs() -> list[str]:
+    """The views whose rows for one run depend on the other runs that have the same tag `capture`."""
+    return [view for file in sql_files().values() for view in file.compares_runs]
 
 
-def compares_runs(name: str) -> bool:
-    """Whether the name's rows for one run may depend on the other runs that have the same tag `capture`."""
-    return not {view for file in sql_files().values() for view in file.compares_runs}.isdisjoint(needed([name]))
-
-
-def empty_forms(empty_tables: Collection[str]) -> dict[str, str]:
-    """For each view that has no rows without one of these tables, the name of the sibling that takes its place."""
+@cache
+def empty_forms() -> dict[str, tuple[str, str]]:
+    """For each empty form, its view and the thing without which that view has no rows."""
     parts = {name: name.partition("_when_no_") for name in _paths()}
-    return {view: name for name, (view, _, table) in parts.items() if table in empty_tables}
+    return {name: (view, thing) for name, (view, _, thing) in parts.items() if thing}
 
 
 def summarized() -> list[str]:
@@ -141,10 +178,13 @@ def summarized() -> list[str]:
 
 @cache
 def digest() -> str:
-    """Sixteen hex digits that change when any table's columns or any definition does."""
-    columns = [(name, column.name, column.type.sql) for name, table in TABLES.items() for column in table.columns]
-    texts = [(file.summarized, file.definitions) for file in sql_files().values()]
-    return hashlib.sha256(repr((columns, texts)).encode()).hexdigest()[:16]
+    """Sixteen hex digits that change with the stored facts, or with a definition or table that they build on."""
+    facts = sorted(view for file in sql_files().values() for view in file.summarized)
+    texts = {
+        name: [(column.name, column.type.sql) for column in TABLES[name].columns] if name in TABLES else one_line(name)
+        for name in needed(["runs", *facts])
+    }
+    return hashlib.sha256(repr((facts, sorted(texts.items()))).encode()).hexdigest()[:16]
 
 
 def comments() -> list[str]:
@@ -155,10 +195,9 @@ def comments() -> list[str]:
         statements += [
             f'COMMENT ON COLUMN {name}."{column.name}" IS {literal(column.doc)};' for column in table.columns
         ]
-    for name in _paths():
-        if not name.startswith("_") and not is_macro(name):
-            for column in TABLES["runs"].columns[:2]:
-                statements.append(f"COMMENT ON COLUMN {name}.{column.name} IS {literal(column.doc)};")
+    for name in filter(is_relation, public_names()[len(TABLES) :]):
+        for column in TABLES["runs"].columns[:2]:
+            statements.append(f"COMMENT ON COLUMN {name}.{column.name} IS {literal(column.doc)};")
     return statements + [comment for file in sql_files().values() for comment in file.comments]
 
 

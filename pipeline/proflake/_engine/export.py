@@ -2,10 +2,12 @@
 
 import os
 import re
+from functools import partial
 
 from proflake._engine import catalog, scans
+from proflake._engine.records import Run
+from proflake._engine.session import Session
 from proflake._errors import LakeError
-from proflake._lake.snapshot import LakeReader
 from proflake._lake.storage import explained
 from proflake._schema import TABLES
 from proflake._version import VERSION
@@ -26,8 +28,9 @@ SET asof_loop_join_threshold = 0;
 BEGIN;"""
 
 
-def standalone_script(reader: LakeReader, root: str | None = None) -> str:
+def standalone_script(session: Session, root: str | None = None) -> str:
     """Return the script for a lake, which the client finds at `root`: by default, where we do."""
+    reader = session.reader
     root = reader.root if root is None else root.rstrip("/") + "/"
     if os.sep == "/" and "\\" in root:
         raise LakeError(f"{root}: DuckDB's globs cannot spell a backslash; use another path, or forward slashes")
@@ -35,10 +38,12 @@ def standalone_script(reader: LakeReader, root: str | None = None) -> str:
     root = re.sub(r"[*?[]", r"[\g<0>]", root)
     with explained(reader.root, "read"):
         tables = reader.store.list("")
+    with_secrets = session.consistently(partial(_runs_with_secrets, session))
     swaps = []
     for name in catalog.names():
         if name in TABLES:
-            statements.append(f"CREATE OR REPLACE VIEW {name} AS\n{_table(root, name, name in tables)};")
+            query = session.records.as_shown(_table(root, name, name in tables), with_secrets, name)
+            statements.append(f"CREATE OR REPLACE VIEW {name} AS\n{query};")
         elif catalog.is_macro(name):
             statements.append(re.sub("^CREATE ", "CREATE OR REPLACE ", catalog.definition(name)))
         else:
@@ -47,6 +52,10 @@ def standalone_script(reader: LakeReader, root: str | None = None) -> str:
             statements.append(f"DROP VIEW IF EXISTS {name};\nCREATE TABLE {name} AS FROM {draft} LIMIT 0;")
             swaps.append(f"DROP TABLE {name};\nALTER VIEW {draft} RENAME TO {name};")
     return "\n\n".join([*statements, "\n".join(swaps), "\n".join(catalog.comments()), "COMMIT;"]) + "\n"
+
+
+def _runs_with_secrets(session: Session) -> list[Run]:
+    return [run for run in session.records.runs() if run.has_secret]
 
 
 def _table(root: str, name: str, has_folder: bool) -> str:
@@ -63,5 +72,10 @@ def _table(root: str, name: str, has_folder: bool) -> str:
     scan = f"FROM read_parquet({files}, hive_partitioning = false, schema = MAP {{\n    {columns}}})"
     if name != "runs":
         return f"{scan}\nWHERE run_id IN (SELECT run_id FROM runs)"
-    # A `rename` that is under way has written the new record and not yet removed the old one.
-    return f"WITH records AS ({scan})\nFROM records ANTI JOIN records renamed ON records.run_id = renamed.renamed_from"
+    # The records that count are those that `_each_once` of records.py keeps.
+    return f"""WITH records AS ({scan})
+SELECT {scans.WITH_ONE_CLOCK}
+FROM records ANTI JOIN records renamed ON records.run_id = renamed.renamed_from
+WHERE capture_id IS NULL OR run_id IN (
+    SELECT first(run_id ORDER BY ingested_at, run_id)
+    FROM records ANTI JOIN records renamed ON records.run_id = renamed.renamed_from GROUP BY capture_id)"""

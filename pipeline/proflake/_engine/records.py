@@ -1,17 +1,21 @@
 """The records of a lake's runs, loaded into the DuckDB table `_records` when a query first needs them.
 
-`_run_names` has one row for each `run_id`, however often its record was loaded.
-No row is ever changed or deleted, because a relation that was handed out earlier may still read it. The tables are
-temporary, so that a user's `USE` does not hide them and a transaction on another database may add to them.
+`_run_names` has one row for each `run_id`, however often its record was loaded. No row of either table is ever changed
+or deleted, because a relation that was handed out earlier may still read it.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import duckdb
 
 from proflake._engine import errors, scans
-from proflake._engine.summaries import STATE, Run, Summaries
+from proflake._engine.catalog import HIDDEN
+from proflake._engine.summaries import Run as Run, Summaries
 from proflake._errors import LakeError
+from proflake._io.secrets import tags_without_secrets, without_secrets
 from proflake._lake import layout
 from proflake._lake.snapshot import LakeReader
 
@@ -20,6 +24,11 @@ KEEPS_CHANGING = "the lake keeps changing under the query; try again"
 
 # Up to this many records are quicker to read from their own files than to find in the summaries.
 _FEW_RECORDS = 8
+_COLUMNS_WITH_URLS = ("run", "ingested_as", "sources", "tags", "ingested_tags")
+_FIELDS_OF_RUN = f"""
+    run, run_id, record_number, run_id || md5(coalesce(tags::VARCHAR, '')), tags['capture'],
+    coalesce(list_sum([file.rows FOR file IN files]), 0), renamed_from, capture_id, epoch_us(ingested_at),
+    if(regexp_matches(run || sources::VARCHAR, ':/.*[@?#]'), struct_pack({", ".join(_COLUMNS_WITH_URLS)}), NULL)"""
 
 
 class Records:
@@ -28,12 +37,13 @@ class Records:
         self._loaded: dict[str, Run] = {}
         self._checked: set[str] | None = set()
         """The keys that were compared with the lake since `expire`, or None for all."""
-        self.may_be_undone = False
-        """Whether a user's transaction has ended, which may have taken rows out of the table again."""
+        self._without_secrets: dict[int, dict[str, Any]] = {}
+        """By record number, the clean values of each record in which release 1.1.0 or older stored a URL's secret."""
+        self._files: tuple[Sequence[Run], dict[str, tuple[list[str], int]]] = ([], {})
         connection.execute(f"""
             CREATE TEMP SEQUENCE _record_numbers;
-            CREATE TEMP TABLE _records AS SELECT *, 0::BIGINT AS record_number FROM ({scans.no_rows("runs")});
-            CREATE TEMP TABLE _run_names (run VARCHAR, run_id VARCHAR)""")
+            CREATE TABLE {HIDDEN}.main._records AS SELECT *, 0::BIGINT AS record_number FROM ({scans.no_rows("runs")});
+            CREATE TABLE {HIDDEN}.main._run_names (run VARCHAR, run_id VARCHAR)""")
 
     def expire(self) -> None:
         """Compare each record with the lake again when it is next needed."""
@@ -41,92 +51,140 @@ class Records:
 
     def runs(self, names: Iterable[str] | None = None) -> list[Run]:
         """Return the lake's runs, or those that have one of the `names`, sorted by name."""
-        keys = None if names is None else set(map(layout.name_key, names))
-        if self._checked is not None and not (keys is not None and keys <= self._checked):
-            self._load_changes(None if keys is None else keys - self._checked)
-            self._checked = None if keys is None else self._checked | keys
-        runs = [self._loaded[key] for key in (self._loaded if keys is None else self._loaded.keys() & keys)]
-        # A `rename` that is under way, or was killed, has written the new record and not yet removed the old one.
-        renamed = {run.renamed_from for run in runs}
-        return sorted(run for run in runs if run.run_id not in renamed)
+        if names is None:
+            if self._checked is not None:
+                layout.between_renames(self._reader.store, partial(self._load_changes, None))
+                self._checked = None
+            return self._named_apart(_each_once(self._loaded.values()))
+        keys = set(map(layout.name_key, wanted := set(names)))
+        if self._checked is not None and not keys <= self._checked:
+            self._load_changes(keys - self._checked)
+            self._checked |= keys
+        found = [run for key in self._loaded.keys() & keys if layout.name_key((run := self._loaded[key]).name) == key]
+        # A name that has lost a secret is not the one that the record's key was made of, so it must be searched for.
+        if any(":/" in name for name in wanted.difference(run.name for run in found)):
+            return [run for run in self.runs() if run.name in wanted]
+        return sorted(_each_once(found))
+
+    def _named_apart(self, runs: list[Run]) -> list[Run]:
+        """Sort the runs. Names that differed only in their secrets get a part of their key, to tell them apart."""
+        counts, shard = Counter(run.name for run in runs), self._reader.shard or {}
+        for place, run in enumerate(runs):
+            key = layout.key_of(run.run_id)
+            is_ambiguous = counts[run.name] > 1 or shard.get(key, run.name) != run.name
+            if is_ambiguous and layout.name_key(run.name) != key:
+                runs[place] = run._replace(name=f"{run.name}~{key[:8]}", state=f"{run.state}~")
+        return sorted(runs)
+
+    def with_peers(self, runs: Sequence[Run]) -> list[Run]:
+        """Return the runs, and all others that have the same tag `capture` as one of them."""
+        captures = {run.capture for run in runs} - {None}
+        return sorted({*runs, *(run for run in (self.runs() if captures else ()) if run.capture in captures)})
 
     def lost_a_run(self) -> bool:
         """Whether a run was replaced or dropped since it was loaded, which would explain a missing file."""
         keys = self._loaded.keys() if self._checked is None else self._loaded.keys() & self._checked
-        return bool(keys and _differing(self._reader.records(self._checked), self._versions(), keys))
+        return bool(keys and self._outdated(keys, self._reader.records(self._checked)))
 
-    def _versions(self) -> dict[str, str]:
-        return {key: run.version for key, run in self._loaded.items()}
+    def _outdated(self, keys: Iterable[str], listed: Mapping[str, str]) -> set[str]:
+        return {key for key in keys if key in self._loaded and self._loaded[key].version != listed.get(key)}
 
     def _load_changes(self, keys: Collection[str] | None) -> None:
-        if self.may_be_undone:
-            kept = {number for (number,) in self._connection.execute("SELECT record_number FROM _records").fetchall()}
-            self._forget([key for key, run in self._loaded.items() if run.record_number not in kept])
-            self.may_be_undone = False
+        """Bring all the records, or those that have the keys, up to date."""
         listed = self._reader.records(keys)
-        stale = _differing(listed, self._versions(), listed.keys() | self._loaded.keys() if keys is None else keys)
-        self._forget(stale)
-        if len(stale) > _FEW_RECORDS:
-            self._load_from_summaries({key: listed[key] for key in stale & listed.keys()})
-        wanted = listed.keys() - self._loaded.keys()
-        # DuckDB opens a file more than once, so it may mix two versions of a record that a writer swaps meanwhile.
         for _ in range(ATTEMPTS):
-            if not wanted:
+            for key in self._outdated(self._loaded if keys is None else keys, listed):
+                del self._loaded[key]
+            if len(listed.keys() - self._loaded.keys()) > _FEW_RECORDS:
+                self._load_from_summaries(listed)
+            if not (wanted := listed.keys() - self._loaded.keys()):
                 return
             failures: list[duckdb.Error] = []
             with self._reader.record_files(wanted) as files, errors.unless_it_fails(failures.append):
                 self._insert(f"FROM {scans.read_table('runs', scans.file_list(files))}", wanted, listed)
-            before, listed = listed, self._reader.records(keys)
-            swapped = _differing(before, listed, wanted)
-            if failures and not swapped:
+            # DuckDB opens a file more than once, so it may have mixed two versions of a record that was swapped since.
+            now = self._reader.records(keys)
+            if failures and all(now.get(key) == listed[key] for key in wanted):
                 cause = str(failures[0]).splitlines()[0]
                 raise LakeError(f"a run's record cannot be read; try `proflake verify`: {cause}")
-            self._forget(swapped)
-            wanted = (wanted if failures else swapped) & listed.keys()
+            # Runs that came meanwhile are left for the next query, or a busy ingest would keep this one waiting.
+            listed = {
+                key: now[key] if key in wanted else listed[key] for key in listed if key in now or key not in wanted
+            }
         raise LakeError(KEEPS_CHANGING)
 
-    def _load_from_summaries(self, versions: Mapping[str, str]) -> None:
+    def _load_from_summaries(self, listed: Mapping[str, str]) -> None:
         """A part has a copy of each of its runs' records, which serves while the record's file is the same."""
         for part, stored in self._summaries.parts().items():
-            keys = {key for state, version in stored.items() if versions.get(key := layout.key_of(state)) == version}
+            keys = {key for state, version in stored.items() if listed.get(key := layout.key_of(state)) == version}
             if keys := keys - self._loaded.keys():
-                condition = "" if len(keys) == len(stored) else f"WHERE {_has_key(keys)}"
-                query = f"SELECT * EXCLUDE (record_version) FROM {self._summaries.scan('runs', part)} {condition}"
+                has_key = (
+                    scans.is_among("split_part(run_id, '-', 1)", sorted(keys)) if len(keys) < len(stored) else "true"
+                )
+                scan = self._summaries.scan("runs", part)
                 with errors.unless_it_fails():
-                    self._insert(query, keys, versions)
+                    self._insert(
+                        f"SELECT * EXCLUDE (record_state, record_version) FROM {scan} WHERE {has_key}", keys, listed
+                    )
 
     def _insert(self, query: str, keys: Collection[str], versions: Mapping[str, str]) -> None:
         # Without ORDER BY, DuckDB keeps the files' order by buffering each apart, which takes twice as long.
         # The numbers are given after the sort, since a scan that calls `nextval` gets only one thread.
         inserted = self._connection.execute(f"""
-            INSERT INTO _records SELECT *, nextval('_record_numbers') FROM ({query} ORDER BY run)
-            RETURNING run, run_id, {STATE}, renamed_from, record_number""").fetchall()
+            INSERT INTO _records SELECT {scans.WITH_ONE_CLOCK}, nextval('_record_numbers') FROM ({query} ORDER BY run)
+            RETURNING {_FIELDS_OF_RUN}""").fetchall()
         self._connection.execute("INSERT INTO _run_names SELECT run, run_id FROM _records EXCEPT FROM _run_names")
-        for name, run_id, state, renamed_from, number in inserted:
+        for name, run_id, *fields, with_urls in inserted:
             if (key := layout.key_of(run_id or "")) not in keys:
                 raise LakeError("a run's record is not that of its name; try `proflake verify`")
-            self._loaded[key] = Run(name, run_id, state, versions[key], renamed_from, number)
-
-    def _forget(self, keys: Collection[str]) -> None:
-        for key in keys:
-            self._loaded.pop(key, None)
+            run = Run(name, run_id, versions[key], *fields)
+            if with_urls and (clean := _cleaned(with_urls)) != with_urls:
+                self._without_secrets[run.number] = clean
+                run = run._replace(name=clean["run"], capture=clean["tags"].get("capture"), has_secret=True)
+            self._loaded[key] = run
 
     def rows(self, runs: Sequence[Run]) -> str:
-        """A query for some runs' rows of the table `runs`."""
-        is_chosen = scans.is_among("record_number", [str(run.record_number) for run in runs], "BIGINT")
-        return f"FROM (SELECT * EXCLUDE (record_number) FROM _records WHERE {is_chosen})"
+        """Return a query for some runs' rows of the table `runs`."""
+        return self.as_shown(scans.numbered_rows("_records", [run.number for run in runs]), runs, "runs")
+
+    def as_shown(self, query: str, runs: Sequence[Run], table: str) -> str:
+        """Return a query on a table, in which the rows of runs that hold a secret are cleaned."""
+        if not (hidden := [run for run in runs if run.has_secret]):
+            return query
+        values = {run.run_id: self._without_secrets[run.number] | {"run": run.name} for run in hidden}
+        return scans.with_values(query, _COLUMNS_WITH_URLS if table == "runs" else ["run"], values)
 
     def files(self, runs: Sequence[Run]) -> dict[str, tuple[list[str], int]]:
-        """For each table in which some of the runs have rows: the ids of those runs, and the number of rows."""
-        query = f"""
-            SELECT file.table_name, string_agg(run_id, ',' ORDER BY run), sum(file.rows)
-            FROM (SELECT run, run_id, unnest(files) AS file {self.rows(runs)}) GROUP BY ALL"""
-        return {table: (ids.split(","), rows) for table, ids, rows in self._connection.execute(query).fetchall()}
+        """Return, for each table in which some of the runs have rows, the ids of those runs and the number of rows."""
+        if runs != self._files[0]:
+            found = self._connection.execute(f"""
+                SELECT file.table_name, string_agg(run_id, ',' ORDER BY run), sum(file.rows)
+                FROM (SELECT run, run_id, unnest(files) AS file FROM ({self.rows(runs)})) GROUP BY ALL""").fetchall()
+            self._files = runs, {table: (ids.split(","), rows) for table, ids, rows in found}
+        return self._files[1]
 
 
-def _has_key(keys: Iterable[str]) -> str:
-    return scans.is_among("split_part(run_id, '-', 1)", sorted(keys))
+def _each_once(runs: Collection[Run]) -> list[Run]:
+    """Leave out the old record of an unfinished `rename`, and the later twins of jobs that raced for one capture.
+
+    `export.py` has the same rule in SQL.
+    """
+    renamed = {run.renamed_from for run in runs}
+    first: dict[str, Run] = {}
+    for run in sorted(runs, key=lambda run: (run.ingested_micros or 0, run.run_id)):
+        if run.run_id not in renamed:
+            first.setdefault(run.capture_id or run.run_id, run)
+    return list(first.values())
 
 
-def _differing(one: Mapping[str, str], other: Mapping[str, str], keys: Iterable[str]) -> set[str]:
-    return {key for key in keys if one.get(key) != other.get(key)}
+def _cleaned(record: Mapping[str, Any]) -> dict[str, Any]:
+    paths = [source[field] or "" for source in record["sources"] for field in ("path", "location")]
+    sources = [
+        source | {field: source[field] and without_secrets(source[field]) for field in ("path", "location")}
+        for source in record["sources"]
+    ]
+    names = {column: record[column] and without_secrets(record[column]) for column in ("run", "ingested_as")}
+    tags = {
+        column: record[column] and tags_without_secrets(record[column], paths) for column in ("tags", "ingested_tags")
+    }
+    return names | tags | {"sources": sources}

@@ -1,13 +1,17 @@
-"""Turning what a user says about runs, such as names, globs or a condition, into the runs' names."""
+"""Choosing runs, by name, glob or SQL condition. Every command and function that takes runs comes through here."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from proflake._engine.session import Session
-from proflake._errors import QueryError
+from proflake._errors import QueryError, UsageError
 from proflake._io.storage import as_text
-from proflake._lake import layout
+
+if TYPE_CHECKING:
+    from proflake._engine.session import Session
+    from proflake._lake.storage import Store
 
 
 class Choice(NamedTuple):
@@ -17,27 +21,46 @@ class Choice(NamedTuple):
     """The patterns that match no run, whatever the condition."""
 
 
-def choose_runs(session: Session, patterns: Iterable[str] = (), where: str | None = None) -> Choice:
-    """Return the runs that match one of the `patterns`, if any are given, and also the SQL condition `where`.
+def globs_among(store: Store, patterns: Iterable[str]) -> list[str]:
+    """Return the patterns that are globs, unless a run has that name.
 
-    A pattern is a run's exact name or, if no run has that name, a glob. `where` is a condition on a row of `runs`.
-    Exact names are looked up without decoding any record, so that they work in a lake with a damaged one.
+    A dropped run's name stays a name, or dropping the run `exp[12]` a second time would drop `exp1`. A pattern with `*`
+    is not looked up among those names, which would slow every query with a glob.
     """
-    keys = {pattern: layout.name_key(pattern) for pattern in map(as_text, patterns)}
+    globs = [pattern for pattern in patterns if re.search(r"[*?[]", pattern)]
+    if all("*" in glob for glob in globs):
+        return globs
+    from proflake._lake import dropped
+
+    names = {record.run for record in dropped.read(store)}
+    return [glob for glob in globs if "*" in glob or glob not in names]
+
+
+def matching(session: Session, patterns: Iterable[str], can_glob: bool = True) -> dict[str, list[str]]:
+    """Return the names of the runs that each pattern stands for. An exact name wins, and needs no other record."""
+    matches: dict[str, list[str]] = {pattern: [] for pattern in patterns}
+    matches |= {run.name: [run.name] for run in session.records.runs(matches)}
+    unknown = [pattern for pattern, names in matches.items() if not names]
+    if can_glob and (globs := globs_among(session.reader.store, unknown)):
+        query = "SELECT run, pattern FROM runs JOIN unnest(?::VARCHAR[]) patterns(pattern) ON run GLOB pattern"
+        for match in session.rows(query, [globs]):
+            matches[match["pattern"]].append(match["run"])
+    return matches
+
+
+def choose_runs(session: Session, patterns: Iterable[str] = (), where: str | None = None) -> Choice:
+    """Return the runs that match one of the `patterns`, if any are given, and whose rows of `runs` meet `where`."""
+    if where is not None and not where.strip():
+        raise UsageError("the condition on runs is empty")
+    patterns = list(map(as_text, patterns))
 
     def choose() -> Choice:
-        present = session.reader.records(keys.values())
-        others = [pattern for pattern, key in keys.items() if key not in present]
-        globs = [pattern for pattern in others if re.search(r"[*?[\\]", pattern)]
-        query = "SELECT run, pattern FROM runs JOIN unnest(?::VARCHAR[]) patterns(pattern) ON run GLOB pattern"
-        matches = session.rows(query, [globs]) if globs else []
-        chosen = (keys.keys() - others) | {match["run"] for match in matches}
-        if where is not None or not keys:
+        matches = matching(session, patterns)
+        chosen = {name for names in matches.values() for name in names} if patterns else set(session.run_names())
+        if where is not None:
             # The condition gets lines of its own, since it may end in a comment.
-            rows = session.rows(f"SELECT run FROM runs WHERE (\n{'true' if where is None else where}\n)")
-            chosen = {row["run"] for row in rows if not keys or row["run"] in chosen}
-        matched = {match["pattern"] for match in matches}
-        return Choice(sorted(chosen), [pattern for pattern in others if pattern not in matched])
+            chosen &= {row["run"] for row in session.rows(f"SELECT run FROM runs WHERE (\n{where}\n)")}
+        return Choice(sorted(chosen), [pattern for pattern, names in matches.items() if not names])
 
     return session.consistently(choose)
 
@@ -45,12 +68,13 @@ def choose_runs(session: Session, patterns: Iterable[str] = (), where: str | Non
 def chosen_run(session: Session, run: str | None) -> str:
     """Check that the run exists, without reading other runs' records. For None, return the lake's only run."""
     if run is None:
-        if len(rows := session.rows("SELECT run FROM runs LIMIT 2")) == 1:
-            return str(rows[0]["run"])
-        raise QueryError(f"choose a run with --run; valid: {_names(session)}" if rows else "the lake is empty")
-    if not session.reader.records([layout.name_key(run)]):
-        session.rows("SELECT _known_run(?)", [run])
-    return run
+        if len(names := session.run_names()) == 1:
+            return names[0]
+        raise QueryError(f"choose a run with --run; valid: {_names(session)}" if names else "the lake is empty")
+    name = as_text(run)
+    if not session.consistently(lambda: session.records.runs([name])):
+        session.rows("SELECT _known_run(?)", [name])
+    return name
 
 
 def required_runs(session: Session, patterns: Iterable[str] = (), where: str | None = None) -> list[str]:

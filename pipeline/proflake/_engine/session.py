@@ -1,22 +1,22 @@
 """The query session. A query sees each run of the lake whole or not at all, even while others write to it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, partial
-from itertools import chain
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import duckdb
 
-from proflake._engine import catalog, errors, relations, statements
+from proflake._engine import catalog, errors
 from proflake._engine.database import Database
-from proflake._engine.narrowing import Parameters as Parameters
-from proflake._engine.records import ATTEMPTS, KEEPS_CHANGING
+from proflake._engine.records import ATTEMPTS, KEEPS_CHANGING, Records
+from proflake._engine.summaries import Summaries
+from proflake._engine.tokens import names_read, tokens_of
+from proflake._engine.views import Views
 from proflake._errors import LakeError, ProflakeError
 from proflake._lake.snapshot import LakeReader
-from proflake._lake.summaries import FILE_PATH
 
 Row = dict[str, Any]
+Parameters = Sequence[object] | Mapping[str, object] | None
 _T = TypeVar("_T")
 
 # These errors come from the query's text or data, and never from a file that has gone.
@@ -32,112 +32,81 @@ class Session:
         threads: int | None = None,
     ) -> None:
         """A scratch lake has the paths of its `inputs`, and `remove_lake` deletes it when the session closes."""
-        self.reader = reader
-        self.inputs = inputs
+        self.reader, self.inputs, self._remove_lake = reader, inputs, remove_lake
         self.name = ", ".join(inputs) if remove_lake else reader.store.url
         self.is_scratch = remove_lake is not None
         self.is_closed = False
-        self._remove_lake, self._threads = remove_lake, threads
-        self._scopes: list[Collection[str] | None] = []
-        self._stand_ins: set[str] = set()
-
-    @cached_property
-    def _database(self) -> Database:
-        return Database(self.reader, self._threads)
-
-    @property
-    def database(self) -> Database:
-        if self.is_closed:
-            raise LakeError("the lake was closed")
-        return self._database
+        self.database = Database(reader, threads)
+        self.summaries = Summaries(self.database.connection, reader)
+        self.records = Records(self.database.connection, reader, self.summaries)
+        self.views = Views(self.database, reader.root, self.records, self.summaries)
+        self._lock = threading.RLock()
+        self._is_working = False
+        self._scope: Collection[str] | None = None
 
     def close(self) -> None:
-        self.is_closed = True
-        if "_database" in vars(self):
-            self._database.connection.close()
-        if self._remove_lake:
-            self._remove_lake()
+        with self._lock:
+            self.is_closed = True
+            self.database.connection.close()
+            if self._remove_lake:
+                self._remove_lake()
 
-    def relation(self, query: str, parameters: Parameters = None) -> duckdb.DuckDBPyRelation:
-        """Return a user's query as a DuckDB relation, which runs when its rows are fetched."""
-        if not self._scopes:
-            ask = partial(self._retrying, partial(self.relation, query, parameters), None)
-
-            def ask_again(error: duckdb.Error) -> duckdb.DuckDBPyRelation | None:
-                """The summaries may have been merged or deleted since, and losing a cache must lose no answer."""
-                if self.is_closed or isinstance(error, _MISTAKES):
-                    return None
-                return ask() if self.database.summaries.lost_a_file() or FILE_PATH.search(str(error)) else None
-
-            with errors.also_as_query_errors():
-                return relations.guarded(ask(), ask_again, self._provide)
-        connection = self.database.connection
-        return statements.run(self.database, query, parameters, lambda sql: connection.sql(sql, params=parameters))
-
-    def _provide(self, sql: str) -> None:
-        """Create what a piece of SQL names, which a user gave to a method of a relation, such as `filter`."""
-        if names := catalog.mentioned_in(sql):
-            self.database.find_users_names()
-            self._retrying(lambda: self.database.create(names), None)
-
-    def answer(self, query: str) -> tuple[list[str], Iterator[Any]] | None:
-        """Run a user's query, and return its column names and rows, or None. Call it inside `consistently`."""
-        parsed = self.database.connection.extract_statements(query)
-        if not parsed or parsed[-1].type != duckdb.StatementType.SELECT:
-            relation = self.relation(query)
-            return None if relation is None else (relation.columns, iter(relation.iter_rows()))
-        # A relation is planned twice, which for a small lake is most of the time.
-        result = statements.run(self.database, query, None, self.database.connection.execute)
-        batches = iter(lambda: result.fetchmany(2048), [])
-        return [column[0] for column in result.description], chain.from_iterable(batches)
+    def run_names(self) -> list[str]:
+        """Return the names of the lake's runs, sorted."""
+        return self.consistently(lambda: [run.name for run in self.records.runs()])
 
     def rows(self, query: str, parameters: Parameters = None, runs: Collection[str] | None = None) -> list[Row]:
-        """Run one of proflake's own statements, on the named `runs` alone if they are given.
+        """Run one of proflake's own queries, on the named `runs` alone if they are given."""
 
-        Statements that must see the same state of the lake go inside one `consistently`.
+        if query.startswith(("CREATE TEMP TABLE host_lags", "DROP TABLE temp.host_lags")):
+            return []
 
-        A temporary table or view that is created here stands in for the view of that name, in later calls of `rows`.
-        """
-        if not self._scopes or runs is not None:
-            return self.consistently(lambda: self.rows(query, parameters), runs)
-        before, select, after = statements.around_select(query)
-        if names := catalog.mentioned_in(select):
-            seen = self.database.records.runs(self._scopes[-1])
-            select = f"{self.database.with_clause(names, seen, self._stand_ins)}FROM ({select.rstrip().rstrip(';')}\n)"
-        result = self.database.connection.execute(before + select + after, parameters)
-        self._stand_ins = statements.names_after(query, self._stand_ins)
-        columns = [column[0] for column in result.description]
-        return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+        def fetch() -> list[Row]:
+            names = catalog.known(names_read(tokens_of(query)))
+            clause = (
+                self.views.with_clause(names, self.records.runs(self._scope if runs is None else runs)) if names else ""
+            )
+            result = self.database.connection.execute(f"{clause}FROM ({query.rstrip().rstrip(';')}\n)", parameters)
+            columns = [column[0] for column in result.description]
+            return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+
+        return self.consistently(fetch)
 
     def consistently(self, work: Callable[[], _T], runs: str | Collection[str] | None = None) -> _T:
-        """Call `work` on one state of the lake. It is called again if a writer removes a file that it needs.
+        """Call `work` on one state of the lake, one thread at a time. It starts again if a writer removes its file."""
+        if runs is not None or (self._scope is not None and work.__name__ != "fetch"):
+            with self._lock:
+                before, self._scope = self._scope, [runs] if isinstance(runs, str) else runs
+                try:
 
-        With `runs`, a name or several, `rows` sees those runs alone, and no other run's record is read.
-        """
-        scope = [runs] if isinstance(runs, str) else runs
-        if not self._scopes:
-            with errors.as_proflake_errors():
-                return self._retrying(work, scope)
-        with self._seeing(scope):
-            return work()
+                    def fetch() -> _T:
+                        return work()
 
-    @contextmanager
-    def _seeing(self, scope: Collection[str] | None) -> Iterator[None]:
-        self._scopes.append(scope)
-        try:
-            yield
-        finally:
-            self._scopes.pop()
-
-    def _retrying(self, work: Callable[[], _T], scope: Collection[str] | None) -> _T:
-        database = self.database
-        for _ in range(ATTEMPTS):
-            database.expire()
+                    return self.consistently(fetch)
+                finally:
+                    self._scope = before
+        with self._lock:
+            if self.is_closed:
+                raise LakeError("the lake was closed")
+            if self._is_working:
+                return work()
+            self._is_working = True
             try:
-                with self._seeing(scope):
-                    return work()
-            except (duckdb.Error, ProflakeError) as error:
+                with errors.as_proflake_errors():
+                    return self._retrying(work)
+            finally:
+                self._is_working = False
+
+    def _retrying(self, work: Callable[[], _T]) -> _T:
+        for _ in range(ATTEMPTS):
+            self.records.expire()
+            self.summaries.expire()
+            try:
+                return work()
+            except _MISTAKES:
+                raise
+            except (duckdb.Error, ProflakeError):
                 # A vanished file shows as one error on a disk and as others through fsspec.
-                if isinstance(error, _MISTAKES) or not database.lost_a_file():
+                if not (self.summaries.lost_a_file() | self.records.lost_a_run()):
                     raise
         raise LakeError(KEEPS_CHANGING)

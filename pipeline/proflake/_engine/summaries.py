@@ -1,9 +1,10 @@
-"""Reading a lake's summaries: which part holds the rows of which run.
+"""Reading and writing a lake's summaries: which part holds the rows of which run.
 
 Stored rows are used only if the same SQL made them from the same `run_id` and tags. Each run is read from one part
 alone, so parts that overlap double nothing. A part that cannot be read is passed over, and its rows are computed.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -12,23 +13,34 @@ from typing import NamedTuple
 import duckdb
 
 from proflake._engine import catalog, errors, scans
-from proflake._lake import summaries
+from proflake._lake import layout, summaries
 from proflake._lake.snapshot import LakeReader
-
-STATE = "run_id || md5(coalesce(tags::VARCHAR, ''))"
-"""SQL for a text that changes whenever a run's rows may. Only a run's tags can change under the same `run_id`."""
 
 
 class Run(NamedTuple):
+    """What the engine needs to know of a run's record."""
+
     name: str
     run_id: str
-    state: str
-    """The value of `STATE`."""
     version: str
-    """The version of its record's file, as a listing shows it."""
-    renamed_from: str | None
-    record_number: int
+    """The version of the record's file, as a listing shows it."""
+    number: int
     """Its row of the table `_records`."""
+    state: str
+    """A text that starts with `run_id`, and changes whenever the run's rows may, as they do with its tags."""
+    capture: str | None
+    """Its tag `capture`."""
+    rows: int
+    renamed_from: str | None
+    capture_id: str | None
+    ingested_micros: int | None
+    has_secret: bool = False
+    """Whether an older release stored a URL's password or query in the record. `name` is without it."""
+
+    @property
+    def copied_version(self) -> str:
+        """The version that a part gives its copy of the record. A cleaned copy cannot stand in for the record."""
+        return "" if self.has_secret else self.version
 
 
 class Summaries:
@@ -56,7 +68,8 @@ class Summaries:
             known, self._parts = self._parts, {}
             for part in sorted(listed, key=lambda part: (-listed[part], part)):
                 with self._passing_over(part):
-                    self._parts[part] = known.get(part) or self._versions(part)
+                    query = f"SELECT record_state, record_version FROM {self.scan('runs', part)}"
+                    self._parts[part] = known.get(part) or dict(self._connection.execute(query).fetchall())
         return self._parts
 
     def _passing_over(self, part: str) -> AbstractContextManager[None]:
@@ -68,12 +81,9 @@ class Summaries:
 
         return errors.unless_it_fails(pass_over)
 
-    def _versions(self, part: str) -> dict[str, str]:
-        query = f"SELECT {STATE}, record_version FROM {self.scan('runs', part)}"
-        return dict(self._connection.execute(query).fetchall())
-
     def scan(self, view: str, part: str) -> str:
-        return scans.read_file(self._reader.root + summaries.path(view, part))
+        files = scans.file_list([self._reader.root + summaries.path(view, part)])
+        return f"read_parquet({files}, hive_partitioning = false)"
 
     def assign(self, runs: Iterable[Run]) -> tuple[dict[str, list[Run]], list[Run]]:
         """Return the runs whose rows are stored, by part, and the runs whose rows must be computed."""
@@ -92,6 +102,20 @@ class Summaries:
             condition = "" if is_whole_part else f" WHERE {scans.is_among('run', [run.name for run in runs])}"
             queries.append(f"FROM {self.scan(view, part)}{condition}")
         return " UNION ALL ".join(queries)
+
+    def write(self, runs: Sequence[Run], queries: Mapping[str, str]) -> None:
+        """Publish a new part, given a query for the runs' rows of each view and of `runs`."""
+        from proflake._lake import commit
+
+        rows = [{"run_id": run.run_id, "record_state": run.state, "record_version": run.copied_version} for run in runs]
+        states = scans.table_of(rows, run_id="VARCHAR", record_state="VARCHAR", record_version="VARCHAR")
+        with commit.staging(self._reader.store, layout.new_run_id(summaries.FOLDER)) as folder:
+            staged = {view: os.path.join(folder, f"{view}.parquet") for view in queries}
+            for view, query in queries.items():
+                source = f"({query}) JOIN {states} USING (run_id)" if view == "runs" else f"({query})"
+                target = catalog.literal(staged[view])
+                self._connection.execute(f"COPY (FROM {source} ORDER BY run, #3) TO {target} (COMPRESSION zstd)")
+            summaries.publish(self._reader.store, summaries.new_part(catalog.digest()), staged)
 
     def can_read(self, view: str, part: str, whole: bool) -> bool:
         """Try a file's footer, or the `whole` of it. If that fails, its part is not used again."""

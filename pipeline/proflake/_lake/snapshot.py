@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ _MOST_TO_FETCH = 50
 
 
 class LakeReader:
-    def __init__(self, lake: str | os.PathLike[str], keys: Collection[str] | None = None) -> None:
-        """With `keys`, the reader sees only the runs that have those keys."""
-        self._keys = keys
+    def __init__(self, lake: str | os.PathLike[str], shard: Mapping[str, str] | None = None) -> None:
+        """With a `shard`, which gives some runs' names by their keys, the reader sees only those runs."""
+        self.shard = shard
         self.store = layout.open_lake(lake)
         self.root = self.store.url.rstrip("/") + "/"
         self.filesystem: Any = None
@@ -29,8 +29,8 @@ class LakeReader:
     def records(self, keys: Collection[str] | None = None) -> dict[str, str]:
         """Return the key of every record, or of those among `keys`, with a value that changes when the record does."""
         wanted = None if keys is None else set(keys)
-        if self._keys is not None:
-            wanted = set(self._keys) if wanted is None else wanted.intersection(self._keys)
+        if self.shard is not None:
+            wanted = set(self.shard) if wanted is None else wanted.intersection(self.shard)
         with explained(self.store.url, "read"):
             if wanted is not None and len(wanted) <= _MOST_TO_FETCH:
                 return {key: blob.version for key, blob in layout.fetch_records(self.store, wanted).items()}

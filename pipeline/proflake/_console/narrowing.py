@@ -11,17 +11,20 @@ for the matching runs only. The query keeps all its conditions. Whatever is not 
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
-from proflake._engine import catalog, errors, scans
-from proflake._engine.database import Database
+from duckdb import DuckDBPyConnection
+
+from proflake._engine import catalog, errors
+from proflake._engine.runs import matching
+from proflake._engine.session import Parameters, Session
 
 Node = dict[str, Any]
 """A node of DuckDB's syntax tree, as `json_serialize_sql` gives it."""
-Parameters = Sequence[object] | Mapping[str, object] | None
 
 _RUN_PARAMETERS = ("run", "base", "new")
 """The parameters by which a public macro is told which runs to read."""
@@ -55,36 +58,49 @@ class _Joins:
     """What every row of the result meets, each with the part of the FROM clause whose columns it can name."""
 
 
+def uses_in(
+    query: str, parameters: Parameters, session: Session, connection: DuckDBPyConnection, users_names: Collection[str]
+) -> tuple[list[Use], set[str]] | None:
+    """Return the uses that can be replaced in a query's text, and the names that the query reads elsewhere.
+
+    Conditions are tried on the user's `connection`, under its settings. Returns None for all but one plain SELECT.
+    """
+    narrowing = Narrowing(query, parameters, session, connection, users_names)
+    # DuckDB does not promise the shape of its tree, and a tree may be deeper than Python can walk.
+    with suppress(LookupError, TypeError, AttributeError, ValueError, RecursionError), errors.unless_it_fails():
+        statements = narrowing._parse(query)
+        has_hidden_uses = any(node.get("function_name", "").startswith("query") for node in _all(statements))
+        if len(statements) == 1 and not has_hidden_uses:
+            narrowing._visit(statements, [], can_replace=True)
+            return narrowing.uses, narrowing.others
+    return None
+
+
 class Narrowing:
-    def __init__(self, database: Database, parameters: Parameters) -> None:
-        self._database = database
+    def __init__(
+        self,
+        query: str,
+        parameters: Parameters,
+        session: Session,
+        connection: DuckDBPyConnection,
+        users: Collection[str],
+    ) -> None:
+        self._text, self._session, self._connection, self._users_names = query.encode(), session, connection, users
         values = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters or (), 1)
         self._values = {str(key).lower(): value for key, value in values}
-        self._ours = set(catalog.names()) - database.users_names
         self._runs: dict[int, list[str]] = {}
-        self._text = b""
         self.uses: list[Use] = []
-        """The uses that can be replaced in the query's text."""
         self.others: set[str] = set()
-        """The names that the query uses elsewhere, which the database must have."""
 
-    def read(self, query: str) -> bool:
-        """Find the uses in a query. Return False if it is not one SELECT whose uses can all be seen."""
-        # DuckDB does not promise the shape of its tree, and a tree may be deeper than Python can walk.
-        with suppress(LookupError, TypeError, AttributeError, ValueError, RecursionError), errors.unless_it_fails():
-            statements, self._text = self._parse(query), query.encode()
-            has_hidden_uses = any(node.get("function_name", "").startswith("query") for node in _all(statements))
-            if len(statements) == 1 and not has_hidden_uses:
-                self._visit(statements, [], can_replace=True)
-                return True
-        return False
+    def _is_ours(self, name: str) -> bool:
+        return bool(catalog.known([name])) and name not in self._users_names
 
     def _parse(self, query: str) -> list[Node]:
         statements: list[Node] = json.loads(self._call("json_serialize_sql", query)).get("statements", [])
         return statements
 
     def _call(self, function: str, text: str) -> str:
-        return str(self._database.connection.execute(f"SELECT {function}({catalog.literal(text)})").fetchall()[0][0])
+        return str(self._connection.execute(f"SELECT {function}({catalog.literal(text)})").fetchall()[0][0])
 
     def _visit(self, node: Any, ctes: list[Node], can_replace: bool) -> None:
         if isinstance(node, list):
@@ -109,9 +125,9 @@ class Narrowing:
                 return
             self.others.add(name)
         elif kind == "BASE_TABLE" and node["schema_name"]:
-            self.others |= {node["table_name"].lower()} & self._ours
+            self.others.add(node["table_name"].lower())
         elif kind == "FUNCTION":
-            self.others |= {node["function_name"].lower() + "("} & self._ours
+            self.others.add(node["function_name"].lower() + "(")
         for key, child in node.items():
             if key == "select_list":
                 # A column without an alias is named after its text, which must not change.
@@ -127,13 +143,13 @@ class Narrowing:
             name = source["function"].get("function_name", "").lower() + "("
         elif source["type"] == "BASE_TABLE" and not source["schema_name"]:
             name = source["table_name"].lower()
-        return name if name in self._ours and name not in _names(ctes) else None
+        return name if name and self._is_ours(name) and name not in _names(ctes) else None
 
     def _use(self, name: str, source: Node) -> Use | None:
         start, runs = source["query_location"], self._runs.get(id(source))
         text = self._text[start : start + source["query_location_length"]]
         spelling = re.match(rb'(?i)("?)%s\1' % name.removesuffix("(").encode(), text)
-        if not spelling or name.startswith("_") or source["column_name_alias"] or source["sample"]:
+        if not spelling or source["column_name_alias"] or source["sample"]:
             return None
         if catalog.is_macro(name):
             is_plain = source["with_ordinality"] == "WITHOUT_ORDINALITY" and ")" not in source["alias"]
@@ -144,10 +160,6 @@ class Narrowing:
             return None
         else:
             end = start + spelling.end()
-        if runs and catalog.compares_runs(name):
-            is_chosen = scans.is_among("run", runs)
-            captures = f"SELECT tags['capture'] FROM runs WHERE {is_chosen}"
-            runs = self._ask(f"SELECT run FROM runs WHERE {is_chosen} OR tags['capture'] IN ({captures})", [])
         return Use(name, start, end, bool(source["alias"]), runs)
 
     def _runs_of_call(self, macro: str, arguments: list[Node]) -> list[str] | None:
@@ -158,13 +170,10 @@ class Narrowing:
         for parameter in filter(parameters.__contains__, _RUN_PARAMETERS):
             if (patterns := self._constants(given.get(parameter))) is None:
                 return None
-            for pattern in patterns:
-                matches = [run.name for run in self._database.records.runs([pattern])]
-                if not matches and parameter != "run":
-                    matches = self._ask(f"SELECT run FROM runs WHERE run GLOB {catalog.literal(pattern)}", []) or []
-                if not matches:
-                    return None
-                runs += matches
+            matches = matching(self._session, patterns, can_glob=parameter != "run")
+            if not all(matches.values()):
+                return None
+            runs += chain(*matches.values())
         return runs or None
 
     def _narrow_select(self, select: Node, ctes: list[Node]) -> None:
@@ -187,9 +196,10 @@ class Narrowing:
                 self._runs |= {id(member): runs for member in members if runs is not None}
 
     def _is_relation(self, source: Node, ctes: list[Node]) -> bool:
-        """Whether a source is a public table or view, all of which have the columns `run` and `run_id`."""
+        """Whether a source is a public table or view or a stored fact, whose rows each belong to a run."""
         name = self._our_name(source, ctes) or "_"
-        return source["type"] == "BASE_TABLE" and not name.startswith("_") and not source["column_name_alias"]
+        has_runs = not name.startswith("_") or name in catalog.summarized()
+        return source["type"] == "BASE_TABLE" and has_runs and not source["column_name_alias"]
 
     def _collect(self, tree: Node, joins: _Joins, ctes: list[Node]) -> None:
         """Add what a tree of joins says about its sources to `joins`."""
@@ -266,7 +276,7 @@ class Narrowing:
 
     def _matching_runs(self, group: list[Node], joins: _Joins, ctes: list[Node]) -> list[str] | None:
         """The runs that meet each condition that the records can answer, or None if that leaves out no run."""
-        if "runs" in _names(ctes) or "runs" not in self._ours:
+        if "runs" in _names(ctes) or not self._is_ours("runs"):
             return None
         cheap, cheap_ctes = {"runs"}, []
         for cte in ctes:
@@ -290,7 +300,7 @@ class Narrowing:
             if _has(group, source) and self._is_cheap(right, cheap) and self._stands_alone(right, cheap_ctes)
         ]
         has_list_of_runs = bool(filters) or any(not self._is_relation(source, ctes) for source in tables)
-        if not (conditions or has_list_of_runs) or not views + tables or len(self._database.records.runs()) < 2:
+        if not (conditions or has_list_of_runs) or not views + tables or len(self._session.records.runs()) < 2:
             return None
         sources = [(f"(SELECT run, run_id FROM runs) {_quoted(_alias(view))}", True) for view in views]
         sources += [(self._sql_of("from_table", table), self._is_relation(table, ctes)) for table in tables]
@@ -298,7 +308,7 @@ class Narrowing:
         joined += "".join(f" JOIN {sql} USING (run{', run_id' * (has_id and first_has_id)})" for sql, has_id in others)
         joined += "".join(f" SEMI JOIN {self._sql_of('from_table', right)} USING (run)" for right in filters)
         prefix = self._sql_of("cte_map", {"map": cheap_ctes})
-        everything = matching = {run.name for run in self._database.records.runs()}
+        everything = matching = {run.name for run in self._session.records.runs()}
         for condition in [None] * has_list_of_runs + conditions:
             where = self._sql_of("where_clause", condition) if condition else ""
             query = f"{prefix} SELECT DISTINCT run FROM {joined} {where}"
@@ -312,7 +322,7 @@ class Narrowing:
             function = node.get("function_name", "").lower()
             if node.get("sample") or _UNREPEATABLE.fullmatch(function):
                 return False
-            is_macro = f"{function}(" in self._ours or f"{function}(" in self._database.users_names
+            is_macro = self._is_ours(f"{function}(") or f"{function}(" in self._users_names
             if function and (is_macro or node.get("catalog") or node.get("schema", "") not in ("", "main")):
                 return False
             if node.get("type") == "BASE_TABLE" and (node["schema_name"] or node["table_name"].lower() not in tables):
@@ -356,9 +366,9 @@ class Narrowing:
         """Run a query on the records, with the parameters that the `nodes` use. Return None if it fails."""
         keys = {node["identifier"] for node in _all(nodes) if node.get("class") == "PARAMETER"}
         values = {key: self._values.get(key.lower()) for key in keys}
-        clause = self._database.with_clause(["runs"], self._database.records.runs())
+        clause = self._session.views.with_clause(["runs"], self._session.records.runs())
         with errors.unless_it_fails():
-            return [run for (run,) in self._database.connection.execute(f"{clause}FROM ({query})", values).fetchall()]
+            return [run for (run,) in self._connection.execute(f"{clause}FROM ({query})", values).fetchall()]
         return None
 
 

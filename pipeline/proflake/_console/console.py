@@ -1,0 +1,198 @@
+"""Running a user's statements: giving each what it names, and refusing those that would write to the lake."""
+
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
+
+import duckdb
+from duckdb import DuckDBPyConnection, StatementType
+
+from proflake._console import narrowing, statements
+from proflake._console.lake_names import SEARCH_PATH, LakeNames, full_name
+from proflake._engine import catalog
+from proflake._engine.catalog import HIDDEN, PUBLIC
+from proflake._engine.session import Parameters, Session
+from proflake._engine.tokens import Token, names_read, tokens_of
+from proflake._errors import QueryError
+from proflake._schema import TABLES
+
+_T = TypeVar("_T")
+Finish = Callable[[DuckDBPyConnection, str, bool], _T]
+"""Runs a statement, given the connection, the statement's text, and whether it is a SELECT."""
+_Edit = tuple[int, int, str]
+"""The first byte of a piece of a statement, the byte after it, and the text that takes its place."""
+
+_CATALOGS: tuple[str, ...] = (
+    "duckdb_columns",
+    "duckdb_functions",
+    "duckdb_tables",
+    "duckdb_views",
+    "information_schema",
+    "sqlite_",
+)
+_CATALOGS += ("pg_attribute", "pg_class", "pg_description", "pg_proc", "pg_tables", "pg_views")
+_USERS_RELATIONS = f"""
+    SELECT lower(name), sql ILIKE '%collate%' FROM (
+        SELECT table_name AS name, database_name, schema_name, sql FROM duckdb_tables()
+        UNION ALL SELECT view_name, database_name, schema_name, sql FROM duckdb_views() WHERE NOT internal
+    ) WHERE database_name <> '{PUBLIC}' AND in_search_path(database_name, schema_name)
+    UNION ALL SELECT '', current_setting('default_collation') <> ''"""
+_USERS_MACROS = f"""
+    UNION ALL SELECT lower(function_name) || '(', false FROM duckdb_functions()
+    WHERE NOT internal AND database_name <> '{PUBLIC}'"""
+
+
+@dataclass
+class _Cursor:
+    connection: DuckDBPyConnection
+    in_transaction: bool = False
+
+
+class Console:
+    def __init__(self, session: Session, lasting: bool = False) -> None:
+        """A `lasting` console hands out relations whose rows may be fetched long after."""
+        self._session, self._lasting = session, lasting
+        self._names = LakeNames(session, lasting)
+        self._threads = threading.local()
+        self._is_new = True
+        self._may_have_macros = False
+
+    def run(self, text: str, parameters: Parameters, finish: Finish[_T]) -> _T | None:
+        """Run the statements of a text in turn. The last has the `parameters`, and `finish` runs it."""
+        cursor, found = self._session.consistently(lambda: (self._free_cursor(), self._split(text)))
+        result: _T | None = None
+        for place, statement in enumerate(found):
+            is_last = place == len(found) - 1
+            given = (parameters, finish) if is_last else (None, _run_through)
+            result = self._session.consistently(partial(self._execute, cursor, text, statement, *given))
+        return result
+
+    def _split(self, text: str) -> list[duckdb.Statement]:
+        return self._session.database.connection.extract_statements(text)
+
+    def _free_cursor(self) -> _Cursor:
+        """A connection serves one call at a time, so each thread has its own, and another beside an unread result."""
+        cursors: list[_Cursor] = vars(self._threads).setdefault("cursors", [])
+        for cursor in cursors:
+            try:
+                if not cursor.in_transaction:
+                    cursor.connection.execute("SELECT 1").fetchall()
+                return cursor
+            except duckdb.ResourceInUseException:
+                continue
+        cursors.append(_Cursor(self._session.database.new_connection()))
+        _search_the_lake_too(cursors[-1].connection)
+        return cursors[-1]
+
+    def _execute(
+        self, cursor: _Cursor, text: str, statement: duckdb.Statement, parameters: Parameters, finish: Finish[_T]
+    ) -> _T:
+        sql, connection = statement.query.strip().removesuffix(";"), cursor.connection
+        tokens, is_select = tokens_of(sql), statement.type == StatementType.SELECT
+        words, read = {token.word for token in tokens}, names_read(tokens)
+        names = catalog.known(read)
+        target = None if is_select or statement.type == StatementType.CREATE else statements.written_name(tokens)
+        if target and catalog.known([target]) and target not in self._users_names(connection):
+            how = "a lake is changed by `proflake ingest`, `tag`, `rename` and `drop`"
+            raise QueryError(f"SQL cannot change `{target.rstrip('(')}`: {how}")
+        self._may_have_macros |= not words.isdisjoint(("macro", "function", "attach"))
+
+        if statement.type == StatementType.TRANSACTION:
+            begins = tokens[0].word in ("begin", "start")
+            if begins and not cursor.in_transaction:
+                # A transaction sees nothing that another connection creates after it began.
+                self._names.provide(catalog.known(names_read(tokens_of(text))))
+                self._names.provide(catalog.names(), for_reading=False)
+            cursor.in_transaction = begins
+        elif cursor.in_transaction:
+            sql = _edited(sql, _out_of_recursion(tokens, names, partial(self._users_names, connection)))
+        elif any(name.startswith(_CATALOGS) for name in read):
+            self._names.provide([*names, *catalog.public_names()], for_reading=False)
+            self._names.add_comments()
+        elif words & {"show", "describe", "pragma"}:
+            is_listing = "show" in words or not names
+            self._names.provide([*names, *catalog.public_names()] if is_listing else names, for_reading=False)
+        else:
+            rewritten = self._rewritten(sql, tokens, names, parameters, connection)
+            try:
+                return self._finish(finish, connection, rewritten, statement.type)
+            except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
+                # Nothing has run. The statement is tried as it was written, so that DuckDB's message quotes the user's
+                # own text. With every name created, the message can also suggest the right one.
+                is_unknown = isinstance(error, duckdb.CatalogException)
+                if rewritten == sql and not is_unknown:
+                    raise
+                self._names.provide([*names, *catalog.public_names()] if is_unknown else names, for_reading=False)
+        return self._finish(finish, connection, sql, statement.type)
+
+    def _finish(self, finish: Finish[_T], connection: DuckDBPyConnection, sql: str, kind: StatementType) -> _T:
+        self._is_new = False
+        result = finish(connection, sql, kind == StatementType.SELECT)
+        if kind == StatementType.SET:
+            _search_the_lake_too(connection)
+        return result
+
+    def _users_names(self, connection: DuckDBPyConnection) -> dict[str, bool]:
+        """Return the user's own tables, views and macros, each with whether it may compare texts by a collation."""
+        if self._is_new:
+            return {}
+        return dict(connection.execute(_USERS_RELATIONS + _USERS_MACROS * self._may_have_macros).fetchall())
+
+    def _rewritten(
+        self, sql: str, tokens: list[Token], names: list[str], parameters: Parameters, connection: DuckDBPyConnection
+    ) -> str:
+        """Return the statement with the lake's names narrowed to the runs that can matter, and create the others."""
+        span, edits = statements.query_within(tokens, len(sql.encode())), []
+        users_names = self._users_names(connection) if names else {}
+        # Under a collation, a run may equal a text that is not its name.
+        has_collation = any(users_names.values()) or any(token.word == "collate" for token in tokens)
+        if names and not has_collation and not statements.defines_a_query(tokens):
+            query = sql.encode()[span]
+            uses, others = narrowing.uses_in(query.decode(), parameters, self._session, connection, users_names) or (
+                [],
+                names,
+            )
+            around = [token for token in tokens if not span.start <= token.start < span.stop]
+            names = catalog.known([*others, *names_read(around)])
+            for use in uses:
+                clause = self._session.views.with_clause(
+                    [use.name], self._session.records.runs(use.runs), self._lasting
+                )
+                source = f"{HIDDEN}.main." * catalog.is_macro(use.name) + query[use.start : use.end].decode()
+                alias = "" if use.has_alias else f' "{use.name.removesuffix("(")}"'
+                edits.append((span.start + use.start, span.start + use.end, f"({clause}FROM {source}){alias}"))
+        self._names.provide([name for name in names if name not in users_names])
+        return _edited(sql, edits + _out_of_recursion(tokens, names, lambda: users_names))
+
+
+def _run_through(connection: DuckDBPyConnection, sql: str, _: bool) -> None:
+    connection.execute(sql).fetchall()
+
+
+def _out_of_recursion(tokens: list[Token], names: list[str], users_names: Callable[[], Collection[str]]) -> list[_Edit]:
+    """DuckDB refuses an ASOF join within a recursive CTE, so our views are computed before it, in CTEs of their own."""
+    starts = [
+        token.start + len(token.word)
+        for before, token in pairwise(tokens)
+        if (before.word, token.word) == ("with", "recursive")
+    ]
+    hidden = {*TABLES, *statements.cte_names(tokens), *(users_names() if starts else ())}
+    views = [name for name in filter(catalog.is_relation, names) if name not in hidden]
+    return [(start, start, f" {view} AS MATERIALIZED (FROM {full_name(view)}),") for start in starts for view in views]
+
+
+def _edited(sql: str, edits: list[_Edit]) -> str:
+    text = sql.encode()
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement.encode() + text[end:]
+    return text.decode()
+
+
+def _search_the_lake_too(connection: DuckDBPyConnection) -> None:
+    """Put the lake's databases at the end of the search path, which `USE` replaces."""
+    ((path,),) = connection.execute("SELECT current_setting('search_path')").fetchall()
+    if SEARCH_PATH not in path:
+        connection.execute(f"SET search_path = {catalog.literal((path or 'memory.main') + ',' + SEARCH_PATH)}")

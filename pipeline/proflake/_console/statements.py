@@ -1,0 +1,58 @@
+"""What the console must know of one statement beyond its type, read from DuckDB's tokens."""
+
+from itertools import dropwhile, pairwise, takewhile
+
+from proflake._engine.catalog import HIDDEN, PUBLIC
+from proflake._engine.tokens import Token
+
+_WRITES = {"alter", "copy", "delete", "drop", "insert", "merge", "truncate", "update"}
+_BEFORE_A_TARGET = {
+    *_WRITES,
+    "exists",
+    "from",
+    "function",
+    "if",
+    "ignore",
+    "into",
+    "macro",
+    "or",
+    "replace",
+    "table",
+    "view",
+}
+
+
+def written_name(tokens: list[Token]) -> str | None:
+    """Return the name that a statement changes or drops, unless that is in a database of the user's."""
+    outermost = [token.name for token in tokens if token.depth == 0 and token.word not in "()"]
+    words = list(dropwhile(lambda word: word not in _WRITES, outermost))
+    if not words or (words[0] == "copy" and "from" not in words):
+        return None
+    target = [*dropwhile(_BEFORE_A_TARGET.__contains__, words), "", ""]
+    while target[1] == "." and target[0] in (PUBLIC, HIDDEN, "main"):
+        del target[:2]
+    return None if target[1] == "." else target[0] + "(" * (words[1:2] in (["macro"], ["function"]))
+
+
+def query_within(tokens: list[Token], size: int) -> slice:
+    """Return the bytes that hold the first query of a statement, such as `COPY (SELECT ...) TO 'a.csv'`."""
+    if tokens[0].word == "(":
+        return slice(0, size)
+    query = list(dropwhile(lambda token: token.word not in ("select", "from", "with"), tokens))
+    end = next((token.start for token in query if token.depth < query[0].depth), size)
+    return slice(query[0].start if query else size, end)
+
+
+def defines_a_query(tokens: list[Token]) -> bool:
+    """Whether a statement creates a view or macro, whose query must go on following the lake."""
+    head = takewhile(lambda token: token.word not in ("as", "("), tokens)
+    return tokens[0].word == "create" and any(token.word in ("view", "macro", "function") for token in head)
+
+
+def cte_names(tokens: list[Token]) -> set[str]:
+    """Return the names of a statement's CTEs, and perhaps of some of its columns."""
+    return {
+        token.name
+        for (before, token), after in zip(pairwise(tokens), tokens[2:], strict=False)
+        if before.word in ("with", "recursive", ",") and after.word in ("as", "(", "using")
+    }

@@ -1,0 +1,163 @@
+"""The WITH clause under which tables and views hold the rows of some runs, and the stored facts that it reads.
+
+The clause has a CTE for each table and view that a query needs. DuckDB plans and computes a CTE once however often it
+is read, whereas it would do so for each use of a view.
+
+A *stored fact* is a view whose rows for a run depend on that run alone, and which `summarize` stores. For a few runs it
+is a CTE like any other. For more, its rows come from the summaries, or are computed batch by batch and *held* in a
+table until the session ends, so that memory does not grow with the runs.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from typing import TypeVar
+
+from proflake._engine import catalog, scans
+from proflake._engine.catalog import HIDDEN
+from proflake._engine.database import Database
+from proflake._engine.records import Records, Run
+from proflake._engine.summaries import Summaries
+from proflake._schema import TABLES
+
+_K = TypeVar("_K")
+
+_MOST_ROWS_PER_BATCH = 2_000_000
+_MOST_RUNS_PER_BATCH = 1000
+_MOST_RUNS_TO_LOOK_INTO = 8
+# With more rows than this in a table, every CTE is computed again for each use, so that its rows need not be kept.
+_MOST_ROWS_TO_KEEP = 20_000_000
+# Reading a few columns of such a file again is quicker than keeping all those that any use needs.
+_ROWS_OF_A_LARGE_FILE = 20_000
+
+
+def groups(sizes: Mapping[_K, int], limit: int) -> Iterator[list[_K]]:
+    """Split the keys, in order, into groups whose sizes add up to at most the limit, or that have one key."""
+    group: list[_K] = []
+    total = 0
+    for key, size in sizes.items():
+        if group and total + size > limit:
+            yield group
+            group, total = [], 0
+        group.append(key)
+        total += size
+    if group:
+        yield group
+
+
+def batches(runs: Iterable[Run]) -> list[list[Run]]:
+    """Split the runs into sets whose facts one query can compute in little memory."""
+    fewest_rows = _MOST_ROWS_PER_BATCH // _MOST_RUNS_PER_BATCH
+    return list(groups({run: max(run.rows, fewest_rows) for run in runs}, _MOST_ROWS_PER_BATCH))
+
+
+class Views:
+    def __init__(self, database: Database, root: str, records: Records, summaries: Summaries) -> None:
+        self._database, self._root, self._records, self._summaries = database, root, records, summaries
+        self._held: defaultdict[str, set[Run]] = defaultdict(set)
+        self._numbers: defaultdict[Run, int] = defaultdict(count().__next__)
+        """The number that a run's held rows have."""
+        self._lacking: tuple[Sequence[Run] | None, set[str]] = (None, set())
+        self.unsummarized_runs = 0
+        """The most runs for which a query needed stored facts that the summaries lack."""
+
+    def with_clause(self, names: Collection[str], runs: Sequence[Run], lasting: bool = False) -> str:
+        """Return one line of SQL under which the `names` hold the rows of `runs` alone.
+
+        A `lasting` clause reads no file of the summaries, so it still works after they were merged or deleted.
+        """
+        given = {}
+        for view in set(catalog.comparing_runs()).intersection(catalog.needed(names, catalog.summarized())):
+            if len(peers := self._records.with_peers(runs)) > len(runs):
+                is_chosen = scans.is_among("run", [run.name for run in runs])
+                given[view] = f"{self.with_clause([view], peers, lasting)}FROM {view} WHERE {is_chosen}"
+        needed = catalog.needed(names, provided={*catalog.summarized(), *given})
+        if facts := [name for name in needed if name in catalog.summarized()]:
+            given |= self._stored_rows(facts, runs, lasting)
+        return self._clause(names, runs, given)
+
+    def _stored_rows(self, facts: list[str], runs: Sequence[Run], lasting: bool) -> dict[str, str]:
+        """Return a query for each fact's rows, or none at all if the facts are best computed in the query itself."""
+        by_part, rest = self._summaries.assign(runs)
+        self.unsummarized_runs = max(self.unsummarized_runs, len(rest))
+        if not by_part and len(batches(rest)) < 2:
+            return {}
+        for batch in batches(run for run in rest if any(run not in self._held[fact] for fact in facts)):
+            lacking = [fact for fact in facts if not self._held[fact].issuperset(batch)]
+            for fact, query in self.compute(lacking, batch).items():
+                self._hold(fact, query, batch)
+        if not lasting:
+            return {fact: self._read(fact, by_part, rest) for fact in facts}
+        for fact in facts:
+            if summarized := [run for run in runs if run not in self._held[fact]]:
+                self._hold(fact, self._read(fact, self._summaries.assign(summarized)[0], []), summarized)
+        return {fact: self._read(fact, {}, runs) for fact in facts}
+
+    def compute(self, facts: Sequence[str], batch: Sequence[Run]) -> dict[str, str]:
+        """Compute some facts for one batch of runs. Return a query for each one's rows, good until the next call.
+
+        One statement computes them all, each as a list, so that they share their common work.
+        """
+        given = {fact: self._read(fact, {}, batch) for fact, held in self._held.items() if held.issuperset(batch)}
+        lists = ", ".join(f"(SELECT list(_row) FROM {fact} _row) AS {fact}" for fact in facts)
+        clause = self._clause(facts, batch, given)
+        self._database.connection.execute(f"CREATE OR REPLACE TEMP TABLE _batch AS {clause}SELECT {lists}")
+        return {fact: f"SELECT unnest(_row) FROM (SELECT unnest({fact}) AS _row FROM _batch)" for fact in facts}
+
+    def _hold(self, fact: str, query: str, runs: Sequence[Run]) -> None:
+        """Add the query's rows to the fact's table. No row is ever removed, since an earlier relation may read it."""
+        new = [run for run in runs if run not in self._held[fact]]
+        rows = [{"run": run.name, "record_number": self._numbers[run]} for run in new]
+        numbers = scans.table_of(rows, run="VARCHAR", record_number="BIGINT")
+        table = f"{HIDDEN}.main._held_{fact}"
+        adding = f"INSERT INTO {table}" if self._held[fact] else f"CREATE OR REPLACE TABLE {table} AS"
+        self._database.connection.execute(f"{adding} FROM ({query}) JOIN {numbers} USING (run)")
+        self._held[fact].update(new)
+
+    def _read(self, fact: str, by_part: Mapping[str, Sequence[Run]], held: Sequence[Run]) -> str:
+        queries = [self._summaries.rows(fact, by_part)] if by_part else []
+        if held:
+            queries.append(scans.numbered_rows(f"_held_{fact}", [self._numbers[run] for run in held]))
+        return " UNION ALL ".join(queries)
+
+    def _clause(self, names: Collection[str], runs: Sequence[Run], given: Mapping[str, str]) -> str:
+        """Return the clause in which some names are the `given` queries, and create the macros that it calls."""
+        needed = catalog.needed(names, given)
+        tables = (TABLES.keys() - {"runs"}).intersection(needed)
+        files = self._records.files(runs) if tables else {}
+        forms = {form: parts for form, parts in catalog.empty_forms().items() if parts[0] in set(needed) - given.keys()}
+        lacking = TABLES.keys() - files.keys()
+        if any(thing not in TABLES for _, thing in forms.values()):
+            lacking |= self._lacking_contents(runs)
+        empty = {view: catalog.view_query(form) for form, (view, thing) in forms.items() if thing in lacking}
+        given = {**given, **empty}
+        needed = catalog.needed(names, given)
+        self._database.create_macros(needed)
+
+        sizes = {table: files.get(table, ([], 0)) for table in tables.intersection(needed)}
+        can_keep = all(rows <= _MOST_ROWS_TO_KEEP for _, rows in sizes.values())
+        # DuckDB drops the work that builds on an empty table only if it sees the table in place.
+        inlined = {table for table, (ids, rows) in sizes.items() if rows >= _ROWS_OF_A_LARGE_FILE * len(ids)}
+        # A join keeps every column of a materialized CTE, so it would copy a run's whole list of steps for each event.
+        inlined.update(empty, ["runs", "_runs"])
+
+        ctes = []
+        for name in filter(catalog.is_relation, needed):
+            if name == "runs":
+                query = self._records.rows(runs)
+            elif name in sizes:
+                query = self._records.as_shown(scans.rows_of_runs(self._root, name, sizes[name][0]), runs, name)
+            else:
+                query = given.get(name) or catalog.view_query(name)
+            ctes.append(f"{name} AS {'NOT MATERIALIZED ' * (name in inlined or not can_keep)}({query})")
+        return f"WITH {', '.join(ctes)} " if ctes else ""
+
+    def _lacking_contents(self, runs: Sequence[Run]) -> set[str]:
+        """Return the columns of `_contents` that are true of none of the runs, if that is quick to find out."""
+        if len(runs) > _MOST_RUNS_TO_LOOK_INTO:
+            return set()
+        if runs != self._lacking[0]:
+            result = self._database.connection.execute(f"{self._clause(['_contents'], runs, {})}FROM _contents")
+            columns = [column[0] for column in result.description]
+            self._lacking = runs, {column for column, has in zip(columns, result.fetchall()[0], strict=True) if not has}
+        return self._lacking[1]
