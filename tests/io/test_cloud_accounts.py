@@ -188,18 +188,17 @@ def seconds(client):
 
 
 def test_a_read_that_stalls_is_sent_eight_more_times(mock, monkeypatch):
-    """The real deadlines are used, a thousand times as short."""
     monkeypatch.setenv("AWS_ENDPOINT_URL", mock.url)
-    monkeypatch.setenv("AWS_READ_TIMEOUT", f"{seconds(cloud.locate('s3://b')[0])}ms")
-    waits = dict.fromkeys(("init_backoff", "max_backoff"), RETRIES["backoff"]["max_backoff"] / 1000)
-    retries = {"retry_timeout": RETRIES.get("retry_timeout", timedelta(minutes=3)) / 1000, "backoff": waits}
-    monkeypatch.setattr(cloud, "RETRIES", RETRIES | retries)
-    attempts, ended = [], threading.Event()
-    monkeypatch.setattr(WithTokensAndUploads, "do_GET", lambda request: attempts.append(request) or ended.wait())
-    with pytest.raises(OSError):
+    one_try = timedelta(seconds=seconds(cloud.locate("s3://b")[0])) + RETRIES["backoff"]["max_backoff"]
+    assert 8 * one_try < RETRIES["retry_timeout"] < timedelta(minutes=15)
+    monkeypatch.setenv("AWS_READ_TIMEOUT", "100ms")
+    waits = dict.fromkeys(("init_backoff", "max_backoff"), timedelta(milliseconds=1))
+    monkeypatch.setattr(cloud, "RETRIES", RETRIES | {"backoff": waits})
+    ended = threading.Event()
+    monkeypatch.setattr(WithTokensAndUploads, "do_GET", lambda _: ended.wait())
+    with pytest.raises(OSError, match="after 8 retries"):
         open_store("s3://b/lake").read(["key"])
     ended.set()
-    assert len(attempts) == 9
 
 
 def test_the_parts_in_flight_pass_a_slow_link_before_their_deadline(mock, monkeypatch, tmp_path):

@@ -52,9 +52,9 @@ def test_a_signed_url_is_fetched_whole_and_named_without_its_secrets(cli, host, 
     ]
     assert [result.status for result in results] == [0] * 4
     ((run, tags, location),) = rows(lake, "SELECT run, tags, sources[1].location FROM runs")
-    del tags["host"], tags["capture"]
+    del tags["host"]
     assert (run, location) == (name, name)
-    assert tags == {"lr": "2", "site": host, "file": "h.xplane.pb"}
+    assert tags == {"lr": "2", "capture": f"http://{host}/lr=2", "site": host, "file": "h.xplane.pb"}
     shown = [page.read_text(), str(rows(lake, "FROM runs")), *(result.out + result.err for result in results)]
     assert [text for text in shown if "SECRET" in text] == []
 
@@ -84,6 +84,7 @@ def test_urls_that_differ_only_in_their_query_are_not_taken_for_one_file(cli, ho
     assert [cli("ingest", tmp_path, url).status for url in (first, second)] == [0, 1]
     assert cli("ingest", tmp_path, second, "--run", "second").status == 0
     assert rows(tmp_path, "SELECT count(DISTINCT sources[1].sha256) FROM runs") == [(2,)]
+    assert cli("diff", first, second).status in (1, 2)
 
 
 def test_a_reply_with_a_content_encoding_is_read(cli, host, tmp_path):

@@ -1,6 +1,7 @@
 """Globs for paths, as inputs, `--exclude` and `--tags-from` all take them."""
 
 import re
+from functools import lru_cache
 
 from proflake._errors import UsageError
 
@@ -10,6 +11,7 @@ KEY = re.compile(r"\{([^{}/]+)\}")
 """A place in a template from which a tag is taken."""
 
 
+@lru_cache
 def regex(glob: str, is_template: bool = False) -> re.Pattern[str]:
     """Translate a glob. In a template, each `{key}` is a group that matches within one part of the path."""
 

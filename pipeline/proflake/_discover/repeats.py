@@ -15,6 +15,9 @@ def repeats(path: str, other_path: str, other_kind: str) -> bool:
         or name == storage.plain_name(other_path)
     ):
         return False
-    # A name such as `perfetto_trace.json` has no host in it.
-    host = storage.stem(name).rpartition(".")[0]
-    return host in ("", storage.stem(storage.plain_name(other_path)).rpartition(".")[0])
+    return host_of(path) in ("", host_of(other_path))
+
+
+def host_of(path: str) -> str:
+    """The HOST of `HOST.trace.json.gz` or `HOST.xplane.pb`. A name such as `perfetto_trace.json` has none."""
+    return storage.stem(path).lower().rpartition(".")[0]

@@ -1,13 +1,14 @@
 """Decides what to do with each file of a folder: take it as an input, skip it, or fail on it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 from proflake._discover import sniff
 from proflake._discover.archives import PackedCaptureError
-from proflake._discover.repeats import repeats
+from proflake._discover.repeats import host_of, repeats
 from proflake._discover.walk import Candidate, side_by_side
 from proflake._errors import InputError
 from proflake._importers.registry import KINDS, identify
@@ -41,7 +42,10 @@ def examine_folder(
     is_remote = any(storage.is_url(file.path) for file in files)
     # A file that may only repeat another is judged after it, so that it is not read if the other is there.
     for count in sorted({len(repeated_kinds(file.path)) for file in files}):
-        present = [verdict.source for verdict in verdicts.values() if verdict.action != "skip"]
+        present: dict[str, list[Source]] = defaultdict(list)
+        for source in (verdict.source for verdict in verdicts.values() if verdict.action != "skip"):
+            for host in {"", host_of(source.path)}:
+                present[host].append(source)
         examine = partial(_examine, beside=present, forced_kind=forced_kind, lake=lake)
         wave = [file for file in files if len(repeated_kinds(file.path)) == count]
         verdicts.update(zip(wave, side_by_side(examine, wave, is_remote), strict=True))
@@ -55,13 +59,14 @@ def repeated_kinds(path: str) -> list[str]:
 
 
 def _examine(
-    file: Candidate, beside: Sequence[Source], forced_kind: str | None, lake: Mapping[str, Ingested]
+    file: Candidate, beside: Mapping[str, list[Source]], forced_kind: str | None, lake: Mapping[str, Ingested]
 ) -> Verdict:
+    """`beside` has the folder's inputs by the host in their names, and all of them under the empty name."""
     source, is_named = Source(file.path, listed=file.entry), file.is_named
-    if original := next((other for other in beside if repeats(source.path, other.path, other.kind)), None):
-        return Verdict(
-            "skip", source, is_named, f"it repeats the {KINDS[original.kind].title.partition(' ')[2]} beside it"
-        )
+    for other in beside.get(host_of(source.path), ()):
+        if repeats(source.path, other.path, other.kind):
+            what = KINDS[other.kind].title.partition(" ")[2]
+            return Verdict("skip", source, is_named, f"it repeats the {what} beside it")
     clutter = _as_clutter(source, is_named)
     if clutter and not is_named:
         return clutter

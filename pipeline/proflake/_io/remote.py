@@ -1,7 +1,7 @@
 """Lists and reads files behind URLs: through obstore on S3, GCS and Azure, and through fsspec anywhere else.
 
-obstore cannot represent a key with `//` or `/./` in it, which TensorFlow writes when `logdir` ends in a slash or starts
-with `./`. fsspec's driver reads those keys, and no others.
+obstore cannot represent a key with `/./` in it, or with `//`, which TensorFlow writes when `logdir` ends in a slash.
+fsspec's driver reads those keys, and no others.
 """
 
 import io
