@@ -57,14 +57,16 @@ class Records:
                 self._checked = None
             return self._named_apart(_each_once(self._loaded.values()))
         keys = set(map(layout.name_key, wanted := set(names)))
-        if self._checked is not None and not keys <= self._checked:
-            self._load_changes(keys - self._checked)
-            self._checked |= keys
-        found = [run for key in self._loaded.keys() & keys if layout.name_key((run := self._loaded[key]).name) == key]
-        # A name that has lost a secret is not the one that the record's key was made of, so it must be searched for.
-        if any(":/" in name for name in wanted.difference(run.name for run in found)):
-            return [run for run in self.runs() if run.name in wanted]
-        return sorted(_each_once(found))
+        if self._checked is not None:
+            if not keys <= self._checked:
+                self._load_changes(keys - self._checked)
+                self._checked |= keys
+            found = [self._loaded[key] for key in self._loaded.keys() & keys]
+            found = [run for run in found if layout.name_key(run.name) == layout.key_of(run.run_id)]
+            # A name that has lost a secret is not the one that the record's key was made of, so it is searched for.
+            if not any(":/" in name for name in wanted.difference(run.name for run in found)):
+                return sorted(_each_once(found))
+        return [run for run in self.runs() if run.name in wanted]
 
     def _named_apart(self, runs: list[Run]) -> list[Run]:
         """Sort the runs. Names that differed only in their secrets get a part of their key, to tell them apart."""

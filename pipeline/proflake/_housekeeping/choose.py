@@ -40,19 +40,19 @@ def choose(store: Store, runs: Runs, where: str | None) -> Chosen:
     found = {name: record for name in patterns if (record := inventory.get(layout.name_key(name)))}
     # Exact names need no DuckDB, which could not read a damaged record, and takes longer to import than a drop does.
     asked = [pattern for pattern in patterns if pattern not in found]
-    if runs is not None and (not patterns or (where is None and not asked)):
-        return Chosen(found, [])
+    may_match = selector.globs_among(store, asked) or any(":/" in name for name in asked)
+    if runs is not None and not (may_match or (patterns and where is not None)):
+        return Chosen(found, asked)
     if where is not None:
         found, asked = {}, patterns
     matches, unmatched = _ask_lake(store, asked, where)
     inventory.reload()
     judged: dict[str, State] = {}
     for run in matches:
-        if record := inventory.get(layout.key_of(run.run_id)):
-            found[run.name] = record
-            judged[run.name] = (record.run_id, record.tags) if record.blob.version == run.version else ("", {})
-        elif run.name in patterns:
-            unmatched.append(run.name)
+        if not (record := inventory.get(layout.key_of(run.run_id))):
+            return choose(store, None if runs is None else patterns, where)  # it was renamed or dropped meanwhile
+        found[run.name] = record
+        judged[run.name] = (record.run_id, record.tags) if record.blob.version == run.version else ("", {})
     return Chosen(dict(sorted(found.items())), unmatched, judged)
 
 
@@ -62,6 +62,7 @@ def _ask_lake(store: Store, patterns: list[str], where: str | None) -> tuple[lis
     from proflake._lake.snapshot import LakeReader
 
     def ask() -> tuple[list[Run], list[str]]:
+        session.records.runs()  # a record that another has superseded shows only beside all the others
         names, unmatched = selector.choose_runs(session, patterns, where)
         return session.records.runs(names), unmatched
 
