@@ -12,6 +12,7 @@ from proflake._version import VERSION as __version__
 if TYPE_CHECKING:
     from proflake._analyses.diff import Diff as Diff
     from proflake._analyses.summary import Summary as Summary
+    from proflake._analyses.tfprof.builder import ProfileOptionBuilder as ProfileOptionBuilder
     from proflake._analyses.trend import Trend as Trend
     from proflake._api import Lake as Lake, diff as diff, open as open
     from proflake._engine.summarize import Summarized as Summarized, summarize as summarize
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from proflake._ingest.outcome import IngestError as IngestError, Outcome as Outcome
     from proflake._ingest.transient import flatten as flatten
     from proflake._lake.maintenance import Problem as Problem, vacuum as vacuum, verify as verify
-    from proflake._render.tfprof.builder import ProfileOptionBuilder as ProfileOptionBuilder
 
 _NAMES_BY_MODULE = {
     "_api": ["Lake", "diff", "open"],
@@ -38,7 +38,7 @@ _NAMES_BY_MODULE = {
     "_engine.summarize": ["Summarized", "summarize"],
     "_analyses.diff": ["Diff"],
     "_analyses.summary": ["Summary"],
-    "_render.tfprof.builder": ["ProfileOptionBuilder"],
+    "_analyses.tfprof.builder": ["ProfileOptionBuilder"],
     "_analyses.trend": ["Trend"],
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}

@@ -88,7 +88,7 @@ class Lake:
         lacks has the default of the command line. Without options, it counts the trainable variables' parameters.
         `run` names the run, and may be left out if there is only one.
         """
-        from proflake._render.tfprof import builder, reports
+        from proflake._analyses.tfprof import builder, reports
 
         if options is None:
             options = builder.ProfileOptionBuilder.trainable_variables_parameter()
@@ -99,7 +99,7 @@ class Lake:
 
         `options` names the checkers, all of them by default. `output` may also be `none` or a file.
         """
-        from proflake._render.tfprof import proto, reports
+        from proflake._analyses.tfprof import proto, reports
 
         return proto.advice(reports.advise(self._session, options, run, output))
 

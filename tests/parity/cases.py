@@ -2,8 +2,8 @@
 
 import re
 
+from proflake._analyses.tfprof.options import CHECKERS, DEFAULTS, METRICS
 from proflake._io.protos import message
-from proflake._render.tfprof.options import CHECKERS, DEFAULTS, METRICS
 
 LANES = ["/job:a/device:CPU:0", "/job:a/device:GPU:0", "/gpu:1", "/device:GPU:0/stream:all", "/device:GPU:0/stream:3"]
 WORDS = ["x", "y", "x-2", "X", "x.z", "BatchNorm"]

@@ -7,9 +7,9 @@ import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
+from proflake._analyses.tfprof.options import DEFAULTS, METRICS, SELECTS
 from proflake._cli import flags
 from proflake._errors import UsageError
-from proflake._render.tfprof.options import DEFAULTS, METRICS, SELECTS
 
 if TYPE_CHECKING:
     from proflake._engine.session import Session
@@ -91,7 +91,7 @@ def _boolean(text: str) -> bool:
 
 
 def _view(args: argparse.Namespace) -> None:
-    from proflake._render.tfprof.reports import profile
+    from proflake._analyses.tfprof.reports import profile
 
     options = {name: getattr(args, name) for name in DEFAULTS}
     wanted = None if args.output.startswith(("timeline:", "pprof:")) else (*_CORE_TABLES, f"{args.view} tree")
@@ -100,7 +100,7 @@ def _view(args: argparse.Namespace) -> None:
 
 
 def _advise(args: argparse.Namespace) -> None:
-    from proflake._render.tfprof.reports import advise
+    from proflake._analyses.tfprof.reports import advise
 
     with closing(_open(args, (*_CORE_TABLES, "attrs", "code tree"))) as session:
         advise(session, None, args.run, args.dump_to_file or args.output, args.format)

@@ -1,29 +1,25 @@
 """Running a user's statements: giving each what it names, and refusing those that would write to the lake."""
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection, StatementType
 
 from proflake._console import narrowing, statements
-from proflake._console.lake_names import SEARCH_PATH, LakeNames, full_name
+from proflake._console.lake_names import SEARCH_PATH, LakeNames
 from proflake._engine import catalog
 from proflake._engine.catalog import HIDDEN, PUBLIC
 from proflake._engine.session import Parameters, Session
 from proflake._engine.tokens import Token, names_read, tokens_of
 from proflake._errors import QueryError
-from proflake._schema import TABLES
 
 _T = TypeVar("_T")
 Finish = Callable[[DuckDBPyConnection, str, bool], _T]
 """Runs a statement, given the connection, the statement's text, and whether it is a SELECT."""
-_Edit = tuple[int, int, str]
-"""The first byte of a piece of a statement, the byte after it, and the text that takes its place."""
 
 _CATALOGS: tuple[str, ...] = (
     "duckdb_columns",
@@ -62,16 +58,14 @@ class Console:
 
     def run(self, text: str, parameters: Parameters, finish: Finish[_T]) -> _T | None:
         """Run the statements of a text in turn. The last has the `parameters`, and `finish` runs it."""
-        cursor, found = self._session.consistently(lambda: (self._free_cursor(), self._split(text)))
-        result: _T | None = None
-        for place, statement in enumerate(found):
-            is_last = place == len(found) - 1
-            given = (parameters, finish) if is_last else (None, _run_through)
-            result = self._session.consistently(partial(self._execute, cursor, text, statement, *given))
-        return result
-
-    def _split(self, text: str) -> list[duckdb.Statement]:
-        return self._session.database.connection.extract_statements(text)
+        split = self._session.database.connection.extract_statements
+        cursor, found = self._session.consistently(lambda: (self._free_cursor(), split(text)))
+        # Each statement starts again by itself if a writer removes its file, so that none before it runs twice.
+        for statement in found[:-1]:
+            self._session.consistently(partial(self._execute, cursor, text, statement, None, _run_through))
+        if not found:
+            return None
+        return self._session.consistently(partial(self._execute, cursor, text, found[-1], parameters, finish))
 
     def _free_cursor(self) -> _Cursor:
         """A connection serves one call at a time, so each thread has its own, and another beside an unread result."""
@@ -90,17 +84,22 @@ class Console:
     def _execute(
         self, cursor: _Cursor, text: str, statement: duckdb.Statement, parameters: Parameters, finish: Finish[_T]
     ) -> _T:
-        sql, connection = statement.query.strip().removesuffix(";"), cursor.connection
-        tokens, is_select = tokens_of(sql), statement.type == StatementType.SELECT
+        sql, connection, kind = statement.query.strip().removesuffix(";"), cursor.connection, statement.type
+        tokens = tokens_of(sql)
         words, read = {token.word for token in tokens}, names_read(tokens)
-        names = catalog.known(read)
-        target = None if is_select or statement.type == StatementType.CREATE else statements.written_name(tokens)
-        if target and catalog.known([target]) and target not in self._users_names(connection):
-            how = "a lake is changed by `proflake ingest`, `tag`, `rename` and `drop`"
-            raise QueryError(f"SQL cannot change `{target.rstrip('(')}`: {how}")
+        names, everything = catalog.known(read), catalog.known([*read, *catalog.public_names()])
+        if kind not in (StatementType.SELECT, StatementType.CREATE):
+            self._refuse_writing(statements.written_name(tokens), connection)
         self._may_have_macros |= not words.isdisjoint(("macro", "function", "attach"))
 
-        if statement.type == StatementType.TRANSACTION:
+        def execute(sql: str) -> _T:
+            self._is_new = False
+            result = finish(connection, sql, kind == StatementType.SELECT)
+            if kind == StatementType.SET:
+                _search_the_lake_too(connection)
+            return result
+
+        if kind == StatementType.TRANSACTION:
             begins = tokens[0].word in ("begin", "start")
             if begins and not cursor.in_transaction:
                 # A transaction sees nothing that another connection creates after it began.
@@ -108,32 +107,31 @@ class Console:
                 self._names.provide(catalog.names(), for_reading=False)
             cursor.in_transaction = begins
         elif cursor.in_transaction:
-            sql = _edited(sql, _out_of_recursion(tokens, names, partial(self._users_names, connection)))
+            hidden = self._users_names(connection) if "recursive" in words else {}
+            sql = statements.edited(sql, statements.out_of_recursion(tokens, set(names) - hidden.keys()))
         elif any(name.startswith(_CATALOGS) for name in read):
-            self._names.provide([*names, *catalog.public_names()], for_reading=False)
+            self._names.provide(everything, for_reading=False)
             self._names.add_comments()
         elif words & {"show", "describe", "pragma"}:
-            is_listing = "show" in words or not names
-            self._names.provide([*names, *catalog.public_names()] if is_listing else names, for_reading=False)
+            self._names.provide(everything if "show" in words or not names else names, for_reading=False)
         else:
             rewritten = self._rewritten(sql, tokens, names, parameters, connection)
             try:
-                return self._finish(finish, connection, rewritten, statement.type)
+                return execute(rewritten)
             except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
                 # Nothing has run. The statement is tried as it was written, so that DuckDB's message quotes the user's
                 # own text. With every name created, the message can also suggest the right one.
                 is_unknown = isinstance(error, duckdb.CatalogException)
                 if rewritten == sql and not is_unknown:
                     raise
-                self._names.provide([*names, *catalog.public_names()] if is_unknown else names, for_reading=False)
-        return self._finish(finish, connection, sql, statement.type)
+                self._names.provide(everything if is_unknown else names, for_reading=False)
+        return execute(sql)
 
-    def _finish(self, finish: Finish[_T], connection: DuckDBPyConnection, sql: str, kind: StatementType) -> _T:
-        self._is_new = False
-        result = finish(connection, sql, kind == StatementType.SELECT)
-        if kind == StatementType.SET:
-            _search_the_lake_too(connection)
-        return result
+    def _refuse_writing(self, name: str | None, connection: DuckDBPyConnection) -> None:
+        """DuckDB would let a user drop or alter our views, and refuses the other writes without saying what to do."""
+        if name and catalog.known([name]) and name not in self._users_names(connection):
+            how = "a lake is changed by `proflake ingest`, `tag`, `rename` and `drop`"
+            raise QueryError(f"SQL cannot change `{name.rstrip('(')}`: {how}")
 
     def _users_names(self, connection: DuckDBPyConnection) -> dict[str, bool]:
         """Return the user's own tables, views and macros, each with whether it may compare texts by a collation."""
@@ -145,50 +143,28 @@ class Console:
         self, sql: str, tokens: list[Token], names: list[str], parameters: Parameters, connection: DuckDBPyConnection
     ) -> str:
         """Return the statement with the lake's names narrowed to the runs that can matter, and create the others."""
-        span, edits = statements.query_within(tokens, len(sql.encode())), []
-        users_names = self._users_names(connection) if names else {}
+        users_names, edits = self._users_names(connection) if names else {}, []
         # Under a collation, a run may equal a text that is not its name.
         has_collation = any(users_names.values()) or any(token.word == "collate" for token in tokens)
         if names and not has_collation and not statements.defines_a_query(tokens):
-            query = sql.encode()[span]
-            uses, others = narrowing.uses_in(query.decode(), parameters, self._session, connection, users_names) or (
-                [],
-                names,
-            )
-            around = [token for token in tokens if not span.start <= token.start < span.stop]
-            names = catalog.known([*others, *names_read(around)])
-            for use in uses:
-                clause = self._session.views.with_clause(
-                    [use.name], self._session.records.runs(use.runs), self._lasting
-                )
-                source = f"{HIDDEN}.main." * catalog.is_macro(use.name) + query[use.start : use.end].decode()
-                alias = "" if use.has_alias else f' "{use.name.removesuffix("(")}"'
-                edits.append((span.start + use.start, span.start + use.end, f"({clause}FROM {source}){alias}"))
-        self._names.provide([name for name in names if name not in users_names])
-        return _edited(sql, edits + _out_of_recursion(tokens, names, lambda: users_names))
+            start, end = statements.query_within(tokens, len(sql.encode()))
+            if found := narrowing.uses_in(sql.encode()[start:end], parameters, self._session, connection, users_names):
+                uses, others = found
+                edits = [(start + use.start, len(use.text.encode()), self._narrowed(use)) for use in uses]
+                names = catalog.known(others | names_read([each for each in tokens if not start <= each.start < end]))
+        ours = set(names) - users_names.keys()
+        self._names.provide(ours)
+        return statements.edited(sql, edits + statements.out_of_recursion(tokens, ours))
+
+    def _narrowed(self, use: narrowing.Use) -> str:
+        clause = self._session.views.with_clause([use.name], self._session.records.runs(use.runs), self._lasting)
+        home = f"{HIDDEN}.main." if catalog.is_macro(use.name) else ""
+        alias = "" if use.has_alias else f' "{use.name.removesuffix("(")}"'
+        return f"({clause}FROM {home}{use.text}){alias}"
 
 
 def _run_through(connection: DuckDBPyConnection, sql: str, _: bool) -> None:
     connection.execute(sql).fetchall()
-
-
-def _out_of_recursion(tokens: list[Token], names: list[str], users_names: Callable[[], Collection[str]]) -> list[_Edit]:
-    """DuckDB refuses an ASOF join within a recursive CTE, so our views are computed before it, in CTEs of their own."""
-    starts = [
-        token.start + len(token.word)
-        for before, token in pairwise(tokens)
-        if (before.word, token.word) == ("with", "recursive")
-    ]
-    hidden = {*TABLES, *statements.cte_names(tokens), *(users_names() if starts else ())}
-    views = [name for name in filter(catalog.is_relation, names) if name not in hidden]
-    return [(start, start, f" {view} AS MATERIALIZED (FROM {full_name(view)}),") for start in starts for view in views]
-
-
-def _edited(sql: str, edits: list[_Edit]) -> str:
-    text = sql.encode()
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement.encode() + text[end:]
-    return text.decode()
 
 
 def _search_the_lake_too(connection: DuckDBPyConnection) -> None:

@@ -26,7 +26,7 @@ class LakeNames:
         """The views whose definitions list the runs, and so must be made again when the lake changes."""
         self._state: object = None
         self._has_comments = False
-        self._execute(f"ATTACH ':memory:' AS {PUBLIC}")
+        self._execute(f"ATTACH IF NOT EXISTS ':memory:' AS {PUBLIC}")
 
     def provide(self, names: Collection[str], for_reading: bool = True) -> None:
         """Create some names for all the lake's runs, and bring those of earlier statements up to date.
@@ -74,7 +74,7 @@ class LakeNames:
             clause = _with({view: f"NOT MATERIALIZED (FROM {full_name(view)})" for view in views})
             arguments = ", ".join(f'"{parameter}"' for parameter in catalog.parameters(macro))
             call = f"{HIDDEN}.main.{macro}{arguments})"
-            self._execute(f"CREATE MACRO {full_name(catalog.signature(macro))} AS TABLE {clause}FROM {call}")
+            self._execute(f"CREATE OR REPLACE MACRO {full_name(catalog.signature(macro))} AS TABLE {clause}FROM {call}")
         self._created.add(macro)
 
     def add_comments(self) -> None:

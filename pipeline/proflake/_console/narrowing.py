@@ -37,8 +37,8 @@ class Use(NamedTuple):
 
     name: str
     start: int
-    end: int
-    """The bytes of the query that hold the name or the call, without any alias."""
+    text: str
+    """The name or the call, without any alias. It starts at that byte of the query."""
     has_alias: bool
     runs: list[str] | None
     """The names of the runs that can matter there, or None for all."""
@@ -59,16 +59,17 @@ class _Joins:
 
 
 def uses_in(
-    query: str, parameters: Parameters, session: Session, connection: DuckDBPyConnection, users_names: Collection[str]
+    query: bytes, parameters: Parameters, session: Session, connection: DuckDBPyConnection, users_names: Collection[str]
 ) -> tuple[list[Use], set[str]] | None:
     """Return the uses that can be replaced in a query's text, and the names that the query reads elsewhere.
 
     Conditions are tried on the user's `connection`, under its settings. Returns None for all but one plain SELECT.
     """
-    narrowing = Narrowing(query, parameters, session, connection, users_names)
+    values = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters or (), 1)
+    narrowing = Narrowing(query, {str(key).lower(): value for key, value in values}, session, connection, users_names)
     # DuckDB does not promise the shape of its tree, and a tree may be deeper than Python can walk.
     with suppress(LookupError, TypeError, AttributeError, ValueError, RecursionError), errors.unless_it_fails():
-        statements = narrowing._parse(query)
+        statements = narrowing._parse(query.decode())
         has_hidden_uses = any(node.get("function_name", "").startswith("query") for node in _all(statements))
         if len(statements) == 1 and not has_hidden_uses:
             narrowing._visit(statements, [], can_replace=True)
@@ -76,31 +77,27 @@ def uses_in(
     return None
 
 
+@dataclass
 class Narrowing:
-    def __init__(
-        self,
-        query: str,
-        parameters: Parameters,
-        session: Session,
-        connection: DuckDBPyConnection,
-        users: Collection[str],
-    ) -> None:
-        self._text, self._session, self._connection, self._users_names = query.encode(), session, connection, users
-        values = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters or (), 1)
-        self._values = {str(key).lower(): value for key, value in values}
-        self._runs: dict[int, list[str]] = {}
-        self.uses: list[Use] = []
-        self.others: set[str] = set()
+    text: bytes
+    values: dict[str, object]
+    session: Session
+    connection: DuckDBPyConnection
+    users_names: Collection[str]
+    runs: dict[int, list[str]] = field(default_factory=dict)
+    """The runs that can matter to each source, by the `id` of its node."""
+    uses: list[Use] = field(default_factory=list)
+    others: set[str] = field(default_factory=set)
 
     def _is_ours(self, name: str) -> bool:
-        return bool(catalog.known([name])) and name not in self._users_names
+        return bool(catalog.known([name])) and name not in self.users_names
 
     def _parse(self, query: str) -> list[Node]:
         statements: list[Node] = json.loads(self._call("json_serialize_sql", query)).get("statements", [])
         return statements
 
     def _call(self, function: str, text: str) -> str:
-        return str(self._connection.execute(f"SELECT {function}({catalog.literal(text)})").fetchall()[0][0])
+        return str(self.connection.execute(f"SELECT {function}({catalog.literal(text)})").fetchall()[0][0])
 
     def _visit(self, node: Any, ctes: list[Node], can_replace: bool) -> None:
         if isinstance(node, list):
@@ -146,8 +143,8 @@ class Narrowing:
         return name if name and self._is_ours(name) and name not in _names(ctes) else None
 
     def _use(self, name: str, source: Node) -> Use | None:
-        start, runs = source["query_location"], self._runs.get(id(source))
-        text = self._text[start : start + source["query_location_length"]]
+        start, runs = source["query_location"], self.runs.get(id(source))
+        text = self.text[start : start + source["query_location_length"]]
         spelling = re.match(rb'(?i)("?)%s\1' % name.removesuffix("(").encode(), text)
         if not spelling or source["column_name_alias"] or source["sample"]:
             return None
@@ -155,12 +152,12 @@ class Narrowing:
             is_plain = source["with_ordinality"] == "WITHOUT_ORDINALITY" and ")" not in source["alias"]
             if not is_plain or any(node.get("class") in ("COLUMN_REF", "SUBQUERY") for node in _all(source)):
                 return None
-            end, runs = start + text.rindex(b")") + 1, self._runs_of_call(name, source["function"]["arguments"])
+            size, runs = text.rindex(b")") + 1, self._runs_of_call(name, source["function"]["arguments"])
         elif runs is None:
             return None
         else:
-            end = start + spelling.end()
-        return Use(name, start, end, bool(source["alias"]), runs)
+            size = spelling.end()
+        return Use(name, start, text[:size].decode(), bool(source["alias"]), runs)
 
     def _runs_of_call(self, macro: str, arguments: list[Node]) -> list[str] | None:
         """The runs that a macro's arguments name. If one names none, the macro needs all runs to list them."""
@@ -170,7 +167,7 @@ class Narrowing:
         for parameter in filter(parameters.__contains__, _RUN_PARAMETERS):
             if (patterns := self._constants(given.get(parameter))) is None:
                 return None
-            matches = matching(self._session, patterns, can_glob=parameter != "run")
+            matches = matching(self.session, patterns, can_glob=parameter != "run")
             if not all(matches.values()):
                 return None
             runs += chain(*matches.values())
@@ -193,7 +190,7 @@ class Narrowing:
                 runs = self._named_runs(group, joins.conditions, ctes)
                 if runs is None and any(self._our_name(member, ctes) not in (None, "runs") for member in members):
                     runs = self._matching_runs(group, joins, ctes)
-                self._runs |= {id(member): runs for member in members if runs is not None}
+                self.runs |= {id(member): runs for member in members if runs is not None}
 
     def _is_relation(self, source: Node, ctes: list[Node]) -> bool:
         """Whether a source is a public table or view or a stored fact, whose rows each belong to a run."""
@@ -267,7 +264,7 @@ class Narrowing:
         values: list[object] = []
         for expression in expressions:
             if expression and expression["class"] == "PARAMETER":
-                values.append(self._values.get(expression["identifier"].lower()))
+                values.append(self.values.get(expression["identifier"].lower()))
             elif expression and expression.get("literal", {}).get("kind") == "STRING":
                 values.append(expression["literal"]["text"])
             else:
@@ -300,7 +297,7 @@ class Narrowing:
             if _has(group, source) and self._is_cheap(right, cheap) and self._stands_alone(right, cheap_ctes)
         ]
         has_list_of_runs = bool(filters) or any(not self._is_relation(source, ctes) for source in tables)
-        if not (conditions or has_list_of_runs) or not views + tables or len(self._session.records.runs()) < 2:
+        if not (conditions or has_list_of_runs) or not views + tables or len(self.session.records.runs()) < 2:
             return None
         sources = [(f"(SELECT run, run_id FROM runs) {_quoted(_alias(view))}", True) for view in views]
         sources += [(self._sql_of("from_table", table), self._is_relation(table, ctes)) for table in tables]
@@ -308,7 +305,7 @@ class Narrowing:
         joined += "".join(f" JOIN {sql} USING (run{', run_id' * (has_id and first_has_id)})" for sql, has_id in others)
         joined += "".join(f" SEMI JOIN {self._sql_of('from_table', right)} USING (run)" for right in filters)
         prefix = self._sql_of("cte_map", {"map": cheap_ctes})
-        everything = matching = {run.name for run in self._session.records.runs()}
+        everything = matching = {run.name for run in self.session.records.runs()}
         for condition in [None] * has_list_of_runs + conditions:
             where = self._sql_of("where_clause", condition) if condition else ""
             query = f"{prefix} SELECT DISTINCT run FROM {joined} {where}"
@@ -322,7 +319,7 @@ class Narrowing:
             function = node.get("function_name", "").lower()
             if node.get("sample") or _UNREPEATABLE.fullmatch(function):
                 return False
-            is_macro = self._is_ours(f"{function}(") or f"{function}(" in self._users_names
+            is_macro = self._is_ours(f"{function}(") or f"{function}(" in self.users_names
             if function and (is_macro or node.get("catalog") or node.get("schema", "") not in ("", "main")):
                 return False
             if node.get("type") == "BASE_TABLE" and (node["schema_name"] or node["table_name"].lower() not in tables):
@@ -365,10 +362,10 @@ class Narrowing:
     def _ask(self, query: str, nodes: list[Any]) -> list[str] | None:
         """Run a query on the records, with the parameters that the `nodes` use. Return None if it fails."""
         keys = {node["identifier"] for node in _all(nodes) if node.get("class") == "PARAMETER"}
-        values = {key: self._values.get(key.lower()) for key in keys}
-        clause = self._session.views.with_clause(["runs"], self._session.records.runs())
+        values = {key: self.values.get(key.lower()) for key in keys}
+        clause = self.session.views.with_clause(["runs"], self.session.records.runs())
         with errors.unless_it_fails():
-            return [run for (run,) in self._connection.execute(f"{clause}FROM ({query})", values).fetchall()]
+            return [run for (run,) in self.connection.execute(f"{clause}FROM ({query})", values).fetchall()]
         return None
 
 

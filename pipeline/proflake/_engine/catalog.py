@@ -29,7 +29,7 @@ PUBLIC = "proflake"
 
 _DECLARATION = re.compile(r"\n-- (Compares runs|Summarized): (.*)")
 _STATEMENT = re.compile(r"^(?:CREATE (VIEW|MACRO) (\w+)|COMMENT ON )(?:[^;]+|;(?!$))*+;", re.MULTILINE)
-_STRING_OR_LINE_END = re.compile(r"('[^']*')|(?: *+(?:--[^\n]*)?\n *)+")
+_CODE = re.compile(r"(?:[^'-]++|'[^']*'|-(?!-))*+")
 _READ = re.compile(r"(?:FROM(?<!DISTINCT FROM)|JOIN) (\w++)(?![(.])")
 _CALLED = re.compile(r"\b\w++\(")
 
@@ -104,8 +104,9 @@ def definition(name: str) -> str:
 
 @cache
 def one_line(name: str) -> str:
-    """The same statement without comments or line breaks."""
-    return _STRING_OR_LINE_END.sub(lambda match: match[1] or " ", definition(name))
+    """The same statement without comments or line breaks. None of its texts may span lines."""
+    lines = (_CODE.findall(line)[0] if "--" in line else line for line in definition(name).split("\n"))
+    return " ".join(filter(None, map(str.strip, lines)))
 
 
 def body(name: str) -> str:

@@ -88,8 +88,8 @@ class Database:
         if name in self._created:
             return
         if catalog.is_macro(name):
-            self.connection.execute(f"CREATE MACRO {HIDDEN}.main.{name}{catalog.body(name)}")
+            self.connection.execute(f"CREATE OR REPLACE MACRO {HIDDEN}.main.{name}{catalog.body(name)}")
         else:
             query = scans.no_rows(name) if name in TABLES else catalog.view_query(empty_form or name)
-            self.connection.execute(f"CREATE VIEW {HIDDEN}.outlines.{name} WITH (DEFER_BINDING) AS {query}")
+            self.connection.execute(f"CREATE OR REPLACE VIEW outlines.{name} WITH (DEFER_BINDING) AS {query}")
         self._created.add(name)

@@ -54,9 +54,9 @@ def batches(runs: Iterable[Run]) -> list[list[Run]]:
 class Views:
     def __init__(self, database: Database, root: str, records: Records, summaries: Summaries) -> None:
         self._database, self._root, self._records, self._summaries = database, root, records, summaries
-        self._held: defaultdict[str, set[Run]] = defaultdict(set)
-        self._numbers: defaultdict[Run, int] = defaultdict(count().__next__)
-        """The number that a run's held rows have."""
+        self._held: defaultdict[str, dict[Run, int]] = defaultdict(dict)
+        """For each fact, the runs whose rows are held, each with the number that marks those rows."""
+        self._numbers = count()
         self._lacking: tuple[Sequence[Run] | None, set[str]] = (None, set())
         self.unsummarized_runs = 0
         """The most runs for which a query needed stored facts that the summaries lack."""
@@ -83,7 +83,7 @@ class Views:
         if not by_part and len(batches(rest)) < 2:
             return {}
         for batch in batches(run for run in rest if any(run not in self._held[fact] for fact in facts)):
-            lacking = [fact for fact in facts if not self._held[fact].issuperset(batch)]
+            lacking = [fact for fact in facts if not self._holds(fact, batch)]
             for fact, query in self.compute(lacking, batch).items():
                 self._hold(fact, query, batch)
         if not lasting:
@@ -98,16 +98,19 @@ class Views:
 
         One statement computes them all, each as a list, so that they share their common work.
         """
-        given = {fact: self._read(fact, {}, batch) for fact, held in self._held.items() if held.issuperset(batch)}
+        given = {fact: self._read(fact, {}, batch) for fact in self._held if self._holds(fact, batch)}
         lists = ", ".join(f"(SELECT list(_row) FROM {fact} _row) AS {fact}" for fact in facts)
         clause = self._clause(facts, batch, given)
         self._database.connection.execute(f"CREATE OR REPLACE TEMP TABLE _batch AS {clause}SELECT {lists}")
         return {fact: f"SELECT unnest(_row) FROM (SELECT unnest({fact}) AS _row FROM _batch)" for fact in facts}
 
+    def _holds(self, fact: str, runs: Sequence[Run]) -> bool:
+        return bool(runs) and all(run in self._held[fact] for run in runs)
+
     def _hold(self, fact: str, query: str, runs: Sequence[Run]) -> None:
         """Add the query's rows to the fact's table. No row is ever removed, since an earlier relation may read it."""
-        new = [run for run in runs if run not in self._held[fact]]
-        rows = [{"run": run.name, "record_number": self._numbers[run]} for run in new]
+        new = {run: next(self._numbers) for run in runs}
+        rows = [{"run": run.name, "record_number": number} for run, number in new.items()]
         numbers = scans.table_of(rows, run="VARCHAR", record_number="BIGINT")
         table = f"{HIDDEN}.main._held_{fact}"
         adding = f"INSERT INTO {table}" if self._held[fact] else f"CREATE OR REPLACE TABLE {table} AS"
@@ -117,7 +120,7 @@ class Views:
     def _read(self, fact: str, by_part: Mapping[str, Sequence[Run]], held: Sequence[Run]) -> str:
         queries = [self._summaries.rows(fact, by_part)] if by_part else []
         if held:
-            queries.append(scans.numbered_rows(f"_held_{fact}", [self._numbers[run] for run in held]))
+            queries.append(scans.numbered_rows(f"_held_{fact}", [self._held[fact][run] for run in held]))
         return " UNION ALL ".join(queries)
 
     def _clause(self, names: Collection[str], runs: Sequence[Run], given: Mapping[str, str]) -> str:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from proflake._render.tfprof.options import DEFAULTS
+from proflake._analyses.tfprof.options import DEFAULTS
 
 _Regexes = Iterable[str] | None
 

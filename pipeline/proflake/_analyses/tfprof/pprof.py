@@ -3,11 +3,11 @@
 import gzip
 from typing import Any
 
+from proflake._analyses.tfprof.options import METRICS
+from proflake._analyses.tfprof.request import Request
 from proflake._engine.session import Row
 from proflake._errors import QueryError
 from proflake._io import protos
-from proflake._render.tfprof.options import METRICS
-from proflake._render.tfprof.request import Request
 
 
 def pprof_file(request: Request) -> bytes:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+from proflake._analyses.tfprof.options import METRICS
+from proflake._analyses.tfprof.request import Request
 from proflake._engine.session import Row
-from proflake._render.tfprof.options import METRICS
-from proflake._render.tfprof.request import Request
 from proflake._text import printable
 
 _UNITS = {"bytes": ("B", "KB", "MB"), "microseconds": ("us", "ms", "sec"), "count": ("", "k", "m", "b")}
@@ -24,7 +24,7 @@ def scaled(value: int, unit: str = "count") -> str:
 
 
 def lines(request: Request) -> Iterator[str]:
-    """Return the table's header and rows. All the queries have run by then, so none can fail halfway through."""
+    """Return the table's header and rows. Every query runs before the first line is made, so no output is cut off."""
     words = _columns(request)
     metrics = "".join(f", {METRICS[word].column}, total_{METRICS[word].column}" for word in words if word in METRICS)
     if request.view != "op":

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from proflake._analyses.tfprof.request import Request
 from proflake._engine.session import Row
 from proflake._errors import QueryError
-from proflake._render.tfprof.request import Request
 
 _Event = dict[str, Any]
 _COUNTER_GAP_MICROS = 100

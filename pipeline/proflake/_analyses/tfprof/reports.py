@@ -5,14 +5,15 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from proflake._analyses.tfprof import text
+from proflake._analyses.tfprof.options import CHECKERS, METRICS, VIEWS, Output, completed, output_of
+from proflake._analyses.tfprof.request import Request
+from proflake._arguments import as_list
 from proflake._engine.runs import chosen_run
 from proflake._engine.session import Row, Session
 from proflake._errors import QueryError
 from proflake._render.files import replacing
 from proflake._render.rows import json_text
-from proflake._render.tfprof import text
-from proflake._render.tfprof.options import CHECKERS, METRICS, VIEWS, Output, completed, output_of
-from proflake._render.tfprof.request import Request
 from proflake._text import printable
 
 _Content = Iterable[str] | Iterable[bytes]
@@ -33,7 +34,7 @@ def profile(
             warnings.warn(f"run {name!r} {caveat}", stacklevel=6)
         return results, _proto().tree(request).message() if want else None
 
-    results, message = session.consistently(work, run)
+    results, message = session.consistently(work)
     for output, content in results:
         _deliver(output, content)
     return message
@@ -43,7 +44,7 @@ def advise(
     session: Session, checkers: Collection[str] | None, run: str | None, output: str, format: str = "text"
 ) -> dict[str, list[str]]:
     """Write the advice to `output`, and return each checker's reports."""
-    checkers = [checkers] if isinstance(checkers, str) else checkers
+    checkers = None if checkers is None else as_list(checkers)
     reports: dict[str, list[str]] = {checker: [] for checker in CHECKERS if checkers is None or checker in checkers}
     # tfprof's own list of all the checkers has one that was never published.
     for checker in set(checkers or ()) - {*CHECKERS, "JobChecker"}:
@@ -52,7 +53,7 @@ def advise(
     if where.kind in ("timeline", "pprof"):
         raise QueryError(f"advice has no {where.kind} output; valid: stdout, none, a file")
     query = "FROM tfprof_advice($run) WHERE list_contains($checkers, checker) ORDER BY checker, position"
-    rows = session.consistently(lambda: session.rows(query, {"run": name, "checkers": list(reports)}), run)
+    rows = session.rows(query, {"run": name, "checkers": list(reports)}, runs=[name])
     for row in rows:
         reports[row["checker"]].append(row["report"])
     if format == "proto":
@@ -80,11 +81,11 @@ def _caveats(request: Request) -> Iterator[str]:
 
 def _results(request: Request, output: Output, format: str) -> list[tuple[Output, _Content]]:
     if output.kind == "timeline":
-        from proflake._render.tfprof.timeline import timelines
+        from proflake._analyses.tfprof.timeline import timelines
 
         return [(Output("timeline", f"{output.path}_{step}"), [data]) for step, data in timelines(request)]
     if output.kind == "pprof":
-        from proflake._render.tfprof.pprof import pprof_file
+        from proflake._analyses.tfprof.pprof import pprof_file
 
         return [(output, [pprof_file(request)])]
     if format == "proto":
@@ -94,7 +95,7 @@ def _results(request: Request, output: Output, format: str) -> list[tuple[Output
 
 def _proto() -> Any:
     """Protobuf is imported only for the reports that need it."""
-    from proflake._render.tfprof import proto
+    from proflake._analyses.tfprof import proto
 
     return proto
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from proflake._analyses.tfprof.options import METRICS
+from proflake._analyses.tfprof.request import Request
 from proflake._engine.session import Row
 from proflake._io import protos, wire
-from proflake._render.tfprof.options import METRICS
-from proflake._render.tfprof.request import Request
 
 _MEASURES = ["run_count", *(metric.column for metric in METRICS.values())]
 

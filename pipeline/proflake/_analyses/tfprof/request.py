@@ -17,7 +17,8 @@ class Request:
     def ask(self, query: str, **more: object) -> list[Row]:
         """Run a query in which `$view`, `$run` and `$o` stand for this request."""
         known = {"view": self.view, "run": self.run, "o": self.options}
-        return self.session.rows(query, {name: value for name, value in known.items() if f"${name}" in query} | more)
+        parameters = {name: value for name, value in known.items() if f"${name}" in query} | more
+        return self.session.rows(query, parameters, runs=[self.run])
 
     def rows(self, columns: str = "*") -> list[Row]:
         """Return the given columns of the view's rows, in tfprof's order."""
