@@ -9,7 +9,8 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from captures import large_capture, refusals, small_captures
+from answers import answers, ranks
+from captures import large_capture, refusals
 from compiled import large_program, shared_program
 from fleet import fleet
 from linearity import linearity
@@ -35,7 +36,7 @@ class Bench:
         return Command(self.args.tfprof, HERE / "peers.py", *words)
 
     def release(self, *words, fresh=None):
-        """A command of proflake 1.0.0."""
+        """A command of the last release."""
         return Command(self.args.release, *words, fresh=fresh)
 
     def made(self, name, python, script, *words):
@@ -63,14 +64,11 @@ class Bench:
 
 
 def ingestion(bench):
-    release = bench.release("ingest", bench.lake, bench.profile, fresh=bench.lake)
-    old, ours, theirs = bench.time(release, ingest(bench.lake, bench.profile), bench.tfprof("load", bench.profile))
+    ours, theirs = bench.time(ingest(bench.lake, bench.profile), bench.tfprof("load", bench.profile))
     speed("`ingest`, against tfprof's load", ours, theirs, 5)
     row(
         "... share of its memory", ours.megabytes, theirs.megabytes, "MB", ours.megabytes / theirs.megabytes, "<= 0.167"
     )
-    share = ours.cpu_seconds / old.cpu_seconds
-    row("... its CPU time, against release 1.0.0", ours.cpu_seconds, old.cpu_seconds, "s", share, "<= 0.75")
     lake, file = sum(path.stat().st_size for path in bench.lake.rglob("*.*")), bench.profile.stat().st_size
     row("The lake's size, against the profile's", lake / 1e6, file / 1e6, "MB", lake / file, "<= 0.1")
 
@@ -84,16 +82,6 @@ def reports(bench):
     for view in ("op", "code", "graph"):
         costs = bench.time(proflake(view, bench.lake), bench.tfprof("load", bench.profile, view))
         speed(f"`{view}` on the lake, likewise", *costs, 6)
-
-
-def answers(bench):
-    ingest(bench.lake, bench.profile).run()
-    page = ("report", bench.lake, "--output", bench.lake.with_name("report.html"))
-    for name, words in (("report", page), ("steps", ("sql", bench.lake, "FROM steps"))):
-        speed(f"`{name}` on the lake, against release 1.0.0", *bench.time(proflake(*words), bench.release(*words)), 1.5)
-    small = ROOT / "data/today/jax-mlp_slow_input.xplane.pb.gz"
-    costs = bench.time(proflake("summary", small), proflake("sql", small, "SELECT 1"))
-    growth("`summary` of a small JAX capture, against `SELECT 1` on it", *costs, 3)
 
 
 def scaling(bench):
@@ -139,7 +127,9 @@ def many_runs(bench):
         inputs.mkdir()
         for index in range(count):
             os.link(profile, inputs / f"{index}.pb")
-    hundred, thousand, _ = (ingest(lakes[n], bench.folder / f"copies-{n}").run() for n in (100, 1000, 1))
+    hundred, thousand, _ = (
+        ingest(lakes[n], bench.folder / f"copies-{n}", "--allow-duplicates").run() for n in (100, 1000, 1)
+    )
     growth("`ingest` of 1,000 runs, against 100 (once each)", thousand, hundred, 11, 10)
 
     name = {count: answer(lake, "SELECT min(run) AS run FROM runs")[0]["run"] for count, lake in lakes.items()}
@@ -175,8 +165,8 @@ def start(bench):
 
 ROWS = {each.__name__: each for each in (ingestion, reports, scaling, chain, run_metadata, xspace, many_runs, start)}
 ROWS |= {each.__name__: each for each in (large_program, shared_program, static_count, fleet)}
-ROWS |= {each.__name__: each for each in (answers, pytorch, large_pytorch)}
-ROWS |= {each.__name__: each for each in (small_captures, large_capture, refusals)}
+ROWS |= {each.__name__: each for each in (answers, ranks, pytorch, large_pytorch)}
+ROWS |= {each.__name__: each for each in (large_capture, refusals)}
 ROWS["linearity"] = linearity
 
 
@@ -187,7 +177,7 @@ def main():
     parser.add_argument("--xprof", required=True, help="a Python with XProf")
     parser.add_argument("--hta", help="a Python with Holistic Trace Analysis, for the row `pytorch`")
     parser.add_argument("--trace", type=Path, help="a PyTorch trace from a GPU; default: make one up")
-    parser.add_argument("--release", required=True, help="the `proflake` command of release 1.0.0")
+    parser.add_argument("--release", required=True, help="the `proflake` command of the last release")
     parser.add_argument("--profile", type=Path, help="a ProfileProto; default: record ResNet-50 over 100 steps")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--folder", type=Path, default=ROOT / ".cache/bench")

@@ -1,37 +1,20 @@
-"""What XSpace captures cost to ingest: a batch of small ones, one large one, and files that must be refused."""
+"""What XSpace captures cost to ingest: a large one, and files that must be refused."""
 
 import gzip
 import os
-import shutil
 from pathlib import Path
 
-from measure import PROFLAKE, Command, ingest, row, speed
+from measure import PROFLAKE, Command, ingest, row
 
 from proflake._io import wire
 
 SAMPLES = Path(__file__).parents[1] / "data" / "xspace"
-COPIES = 200
-
-
-def small_captures(bench):
-    for title, name in (("TensorFlow", "tf2-five-steps"), ("JAX", "jax-three-steps")):
-        (logs := bench.folder / name).mkdir(exist_ok=True)
-        for index in range(COPIES):
-            shutil.copy(SAMPLES / f"{name}.xplane.pb", logs / f"{index}.xplane.pb")
-        theirs = bench.release("ingest", bench.lake, logs, fresh=bench.lake)
-        speed(
-            f"`ingest` of {COPIES} small {title} captures, against 1.0.0",
-            *bench.time(ingest(bench.lake, logs), theirs),
-            2,
-        )
 
 
 def large_capture(bench):
     path = bench.made("training.xplane.pb", bench.args.tfprof, "record_xspace.py", ...)
-    release = bench.release("ingest", bench.lake, path, fresh=bench.lake)
-    (ours, theirs), size = bench.time(ingest(bench.lake, path), release), path.stat().st_size / 1e6
-    speed(f"`ingest` of an XSpace of {size:.0f} MB, against 1.0.0", ours, theirs, 1)
-    row("... its memory, against the file's size", ours.megabytes, size, "MB", ours.megabytes / size, "<= 2")
+    used, size = ingest(bench.lake, path).run().megabytes, path.stat().st_size / 1e6
+    row("`ingest` of an XSpace: memory, against its size", used, size, "MB", used / size, "<= 2")
 
 
 def refusals(bench):

@@ -66,6 +66,11 @@ def speed(work, ours, theirs, target):
     row(f"{work}: times as fast", ours.seconds, theirs.seconds, "s", theirs.seconds / ours.seconds, f">= {target}")
 
 
+def cpu_speed(work, ours, theirs, target):
+    ratio = theirs.cpu_seconds / ours.cpu_seconds
+    row(f"{work}: times as fast, in CPU time", ours.cpu_seconds, theirs.cpu_seconds, "s", ratio, f">= {target}")
+
+
 def growth(work, large, small, time_target, memory_target=None):
     row(f"{work}: time", large.seconds, small.seconds, "s", large.seconds / small.seconds, f"<= {time_target}")
     if memory_target:

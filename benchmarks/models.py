@@ -28,11 +28,10 @@ def make(layers, path):
 def static_count(bench):
     sizes = (30_000, 3_000)
     paths = [bench.made(f"frozen-{size}.pb", sys.executable, "models.py", size, ...) for size in sizes]
-    lakes = [bench.folder / f"lake-of-frozen-{size}" for size in (*sizes, "release")]
-    ours = [ingest(lake, path, "--batch-size", 1) for lake, path in zip(lakes, paths, strict=False)]
-    large, small, release = bench.time(*ours, bench.release("ingest", lakes[2], paths[0], fresh=lakes[2]))
+    lakes = [bench.folder / f"lake-of-frozen-{size}" for size in sizes]
+    ours = [ingest(lake, path, "--batch-size", 1) for lake, path in zip(lakes, paths, strict=True)]
+    large, small = bench.time(*ours)
     growth("`ingest` of a frozen graph of 90,000 nodes, against 9,000", large, small, 11, 10)
-    growth("... against release 1.0.0, which infers less", large, release, 2)
     expected = {"matmul_float_ops": sizes[0] * 2 * WIDTH**2, "parameters": sizes[0] * WIDTH**2}
     assert answer(lakes[0], "SELECT matmul_float_ops, parameters FROM model_stats") == [expected]
 

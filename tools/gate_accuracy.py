@@ -31,8 +31,8 @@ _STAND_INS = {
             run, step, period_micros, period_micros AS wall_micros, 0 AS start_picos, 0 AS end_picos,
             NULL::VARCHAR AS marker, false AS is_unfinished
         FROM split JOIN periods USING (step)""",
-    "_step_part_rows": """
-        SELECT run, step, 'compute' AS part, period_micros * 1e6 AS picos FROM split JOIN periods USING (step)""",
+    "step_breakdown": """
+        SELECT run, step, 'compute' AS part, period_micros AS micros FROM split JOIN periods USING (step)""",
     "_listed_steps": "SELECT run, step FROM split",
     "_step_peak_bytes": "SELECT run, step, 0 AS peak_bytes FROM split",
     "_weights": "SELECT '' AS run, 0 AS node_id, 0 AS signature_id, 0 AS elements, false AS is_parameter",

@@ -86,8 +86,8 @@ WITH group_costs AS (
     LEFT JOIN _step_peak_bytes USING (run, step)
     GROUP BY run
 ), part_times AS (
-    SELECT run, part, avg(picos) / 1e6 AS micros
-    FROM _step_part_rows
+    SELECT run, part, round(avg(micros), 9) AS micros
+    FROM step_breakdown
     SEMI JOIN _sampled_steps USING (run, step)
     GROUP BY run, step, part
 )

@@ -1,3 +1,4 @@
+-- What the allocators state about themselves at each allocation and release.
 
 -- In an XSpace, each allocation and release states its allocator's figures. A TPU's allocator has an index, not a name.
 CREATE VIEW _allocator_events AS

@@ -1,3 +1,4 @@
+-- What the runs without `op_calls` computed, in the columns of `_calls`.
 
 -- The nodes of the runs that have no `op_calls`: a ProfileProto, an op log or a timeline.
 CREATE VIEW _profile_nodes AS
@@ -17,44 +18,54 @@ SELECT
     -- tfprof drops an edge's output slot. Slot 0 is safe if all outputs have one shape, or for a batch normalisation.
     len(list_distinct(map_values(output_shapes))) = 1 OR starts_with(op, 'FusedBatchNorm') AS has_one_shape,
     steps <> [] AS is_timed
-FROM nodes JOIN runs USING (run)
-WHERE kind IN ('profile', 'timeline', 'op_log');
+FROM nodes JOIN _runs USING (run)
+WHERE has_bare_nodes;
 
+-- How often each node that was timed ran in each step.
+CREATE VIEW _profile_uses AS
+SELECT run, node_id, list({'step': step, 'executions': greatest(run_count, 1)}) AS uses
+FROM execs
+SEMI JOIN (FROM _runs WHERE has_bare_nodes) USING (run)
+GROUP BY run, node_id;
+
+-- For each node that ran, the timed node that tells how often: usually itself.
 -- A ProfileProto shows all but the last op of a fusion as never run. So along a chain that starts at a matmul or
 -- convolution, a node ran as often as the next one that did. Chains are followed for three links.
-CREATE VIEW _profile_uses AS
+CREATE VIEW _timed_stand_ins AS
 WITH links AS NOT MATERIALIZED (
     SELECT run, source_id, node_id FROM edges JOIN nodes USING (run, node_id) WHERE _op_role(true_op) = 'joins a fusion'
 ),
 chains AS (
-    SELECT head.run, if(a.node_id IS NULL, [head.node_id], [head.node_id, a.node_id, b.node_id, c.node_id]) AS chain
-    FROM nodes head
-    JOIN runs r ON r.run = head.run AND r.kind IN ('profile', 'timeline')
-    LEFT JOIN links a ON a.run = head.run AND a.source_id = if(_op_role(head.true_op) = 'starts a fusion', head.node_id, NULL)
+    SELECT head.run, [head.node_id, a.node_id, b.node_id, c.node_id] AS chain
+    FROM _profile_nodes head
+    JOIN links a ON a.run = head.run AND a.source_id = head.node_id
     LEFT JOIN links b ON b.run = head.run AND b.source_id = a.node_id
     LEFT JOIN links c ON c.run = head.run AND c.source_id = b.node_id
+    WHERE _op_role(head.op) = 'starts a fusion'
 ),
 timed_nodes AS (
-    SELECT run, node_id, list({'step': step, 'executions': greatest(run_count, 1)}) AS uses
-    FROM execs JOIN runs USING (run)
-    WHERE kind IN ('profile', 'timeline')
-    GROUP BY run, node_id
+    SELECT run, node_id, (len(uses), node_id) AS timed FROM _profile_uses
 ),
-chain_members AS (
+candidates AS (
     SELECT run, node_id, first_value(timed IGNORE NULLS) OVER (
         PARTITION BY run, chain ORDER BY place ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING
     ) AS timed
-    FROM (SELECT run, chain, unnest(chain) AS node_id, generate_subscripts(chain, 1) AS place FROM chains)
-    LEFT JOIN (SELECT run, node_id, (len(uses), node_id) AS timed FROM timed_nodes) USING (run, node_id)
+    FROM (SELECT run, chain, unnest(chain) AS node_id, unnest([1, 2, 3, 4]) AS place FROM chains)
+    LEFT JOIN timed_nodes USING (run, node_id)
+    UNION ALL
+    FROM timed_nodes
 )
-SELECT m.run, m.node_id, uses
-FROM (SELECT run, node_id, max(timed)[2] AS timed_id FROM chain_members GROUP BY run, node_id) m
-JOIN timed_nodes t ON t.run = m.run AND t.node_id = m.timed_id;
+SELECT run, node_id, max(timed)[2] AS timed_id FROM candidates WHERE timed IS NOT NULL GROUP BY run, node_id;
 
 CREATE VIEW _profile_calls AS
-WITH node_inputs AS (
+WITH counted_nodes AS (
+    FROM _profile_nodes
+    LEFT JOIN _timed_stand_ins USING (run, node_id)
+    WHERE timed_id IS NOT NULL OR NOT (is_timed OR contains(name, '/Initializer/'))
+),
+node_inputs AS (
     SELECT e.run, e.node_id, list(if(has_one_shape, output_shape, NULL) ORDER BY input_index) AS input_shapes
-    FROM edges e
+    FROM (FROM edges SEMI JOIN counted_nodes USING (run, node_id)) e
     JOIN _profile_nodes producer ON producer.run = e.run AND producer.node_id = e.source_id
     GROUP BY e.run, e.node_id
 ),
@@ -80,8 +91,7 @@ SELECT
     if(op = 'Merge' AND NOT is_timed, 'call', NULL) AS gap,
     if(gap = 'call', 'a ProfileProto without steps does not tell how often loops and branches run', NULL) AS gap_reason,
     if(is_timed, ran.uses, [{'step': NULL, 'executions': 1}]) AS uses
-FROM _profile_nodes
-LEFT JOIN _profile_uses ran USING (run, node_id)
+FROM counted_nodes
 LEFT JOIN node_inputs USING (run, node_id)
 LEFT JOIN node_attributes USING (run, node_id)
-WHERE ran.uses IS NOT NULL OR NOT (is_timed OR contains(name, '/Initializer/'));
+LEFT JOIN (SELECT run, node_id AS timed_id, uses FROM _profile_uses) ran USING (run, timed_id);

@@ -1,3 +1,4 @@
+-- What an XSpace's ops computed outside compiled programs, in the columns of `_calls`.
 
 -- The events of compiled instructions are counted in programs/flops.sql, but those of release 1.0.0 have only the
 -- figures that XLA states for a TPU. A loop's figure repeats its body's, so only innermost ones count.

@@ -1,4 +1,3 @@
-
 -- One row per node, with its metrics as tfprof has them in one step, or on average. All four views use it.
 --
 -- tfprof divides by the number of steps in which the node ran, not by the run's, and rounds each metric down.
@@ -20,7 +19,8 @@ compiled AS (
     FROM (
         SELECT run, step, node_id, float_ops FROM _instruction_flops
         UNION ALL
-        SELECT run, step, node_id, float_ops FROM _aten_counted_calls
+        SELECT run, step, node_id, float_ops * executions
+        FROM (SELECT run, node_id, float_ops, unnest(uses, recursive := true) FROM _aten_verdicts)
     ) f
     WHERE chosen IS NULL OR run = chosen
     GROUP BY run, node_id

@@ -1,4 +1,3 @@
-
 -- The op view: one row per shown op type, after the root. The rows form a chain, each the only child of the one before.
 CREATE MACRO _tfprof_chain(chosen, o) AS TABLE
 -- An op type is sorted by its own sums. They are named `total_*` here, because `_sort_key` reads those names.

@@ -1,16 +1,11 @@
 """What the HTML page asks about a lake of many runs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from proflake._analyses.page_queries import ask, query
+from proflake._analyses.page_queries import ask, query, sql_command
+from proflake._engine.session import Session
 from proflake._errors import QueryError
 from proflake._render.page.document import document
-
-if TYPE_CHECKING:
-    from proflake._engine.session import Session
 
 _QUERIES = ("fleet", "fleet_runs", "fleet_points", "fleet_changes")
 
@@ -24,4 +19,4 @@ def fleet_page(session: Session, by: Sequence[str], over: str | None) -> str:
     if (by or over) and not answers["fleet_points"].rows:
         needs = " and ".join(f"`{name}`" for name in (*by, order))
         raise QueryError(f"no timed run has {needs}; the runs' tags are: {answers['fleet'].rows[0]['tags']}")
-    return document(session, session.name, ["panels/fleet"], answers, by=series, over=order)
+    return document(session.name, sql_command(session), ["panels/fleet"], answers, by=series, over=order)

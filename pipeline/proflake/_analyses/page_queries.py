@@ -1,16 +1,12 @@
 """Running the page's queries, which are the files of sql/answers/report/."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+import shlex
+from collections.abc import Collection, Mapping, Sequence
 
 from proflake._engine import catalog
-from proflake._render.page.document import Answer
-
-if TYPE_CHECKING:
-    from proflake._engine.session import Session
+from proflake._engine.session import Session
+from proflake._render.page.document import Answer, SqlCommand
 
 
 def query(name: str, **parameters: str | Sequence[str] | None) -> str:
@@ -25,12 +21,21 @@ def _literal(value: str | Sequence[str] | None) -> str:
     return catalog.literal(value) if isinstance(value, str) else f"[{', '.join(map(catalog.literal, value))}]"
 
 
-def ask(session: Session, queries: Mapping[str, str]) -> dict[str, Answer]:
+def ask(session: Session, queries: Mapping[str, str], runs: Collection[str] | None = None) -> dict[str, Answer]:
     """Run the queries as one statement, in which a view that several of them read is planned and computed once."""
     lists = [
         f"(SELECT list(found ORDER BY place) FROM "
         f'(SELECT found, row_number() OVER () AS place FROM ({sql.rstrip().removesuffix(";")}) found)) AS "{name}"'
         for name, sql in queries.items()
     ]
-    (found,) = session.rows(f"SELECT {', '.join(lists)}")
+    (found,) = session.rows(f"SELECT {', '.join(lists)}", runs=runs)
     return {name: Answer(sql, found[name] or []) for name, sql in queries.items()}
+
+
+def sql_command(session: Session) -> SqlCommand:
+    """Return the command that queries the session's runs. `proflake sql` takes one source, so several need a lake."""
+    if len(session.inputs) > 1:
+        words = f"proflake ingest report-lake {shlex.join(session.inputs)} && proflake sql report-lake"
+    else:
+        words = f"proflake sql {shlex.quote(session.name) or 'SOURCE'}"
+    return SqlCommand(words, session.is_scratch)

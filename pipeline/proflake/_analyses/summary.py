@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from proflake._analyses.lacks import lacks_with_remedies
 from proflake._engine.runs import chosen_run
 from proflake._engine.session import Row, Session
 from proflake._render import summary_text
-from proflake._render.lacks import lacks_with_remedies
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,22 +26,18 @@ def summary(session: Session, run: str | None, by: list[str] | None, over: str |
     if run is None and len(session.reader.records()) != 1:
         figures = session.consistently(lambda: _of_lake(session, by, over))
         return Summary(figures, summary_text.of_lake(figures, width))
-    name = chosen_run(session, run)
-    figures = session.consistently(lambda: _of_run(session, name))
+    figures = session.consistently(lambda: _of_run(session, chosen_run(session, run)))
     render = summary_text.of_model if figures["about"] == "model" else summary_text.of_run
     return Summary(figures, render(figures, width))
 
 
 def _of_run(session: Session, run: str) -> Row:
-    def ask(view: str, runs: list[str]) -> list[Row]:
-        return session.consistently(lambda: session.rows(f"FROM {view} WHERE run = ?", [run]), runs)
-
-    (record,) = ask("runs", [run])
-    if record["steps"]:
-        hosts = session.rows("FROM _runs_of_capture(?)", [run]) if "capture" in record["tags"] else [record]
-        figures = {"about": "run"} | ask("_run_summaries", [host["run"] for host in hosts])[0]
+    (record,) = session.rows("SELECT kind, steps <> [] AS is_timed, lacks FROM runs", runs=[run])
+    if record["is_timed"]:
+        figures = {"about": "run"} | session.rows("FROM _run_summaries", runs=[run])[0]
     else:
-        figures = {"about": "model", "run": run, "kind": record["kind"], "signatures": ask("model_stats", [run])}
+        signatures = session.rows("FROM model_stats", runs=[run])
+        figures = {"about": "model", "run": run, "kind": record["kind"], "signatures": signatures}
     lacks = lacks_with_remedies(record["kind"], record["lacks"])
     return figures | {"lacks": [{"what": what, "remedy": remedy} for what, remedy in lacks]}
 
@@ -51,5 +47,5 @@ def _of_lake(session: Session, by: list[str] | None, over: str | None) -> Row:
     series = {"by": by or default["by_tags"] or None, "over": over or default["over_name"]}
     (figures,) = session.rows("FROM _lake_summary($by::VARCHAR[], $over::VARCHAR)", series)
     latest = [] if series["by"] else [row["run"] for row in session.rows("FROM _latest_runs")]
-    headlines = session.consistently(lambda: session.rows("FROM _run_headlines ORDER BY run"), latest) if latest else []
+    headlines = session.rows("FROM _run_headlines ORDER BY run", runs=latest) if latest else []
     return {"about": "lake", "lake": session.name, **series, **figures, "latest_runs": headlines}

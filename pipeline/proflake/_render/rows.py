@@ -14,6 +14,8 @@ from typing import Any, TextIO
 
 from proflake._text import printable
 
+Row = dict[str, Any]
+
 Rows = Iterable[Sequence[Any]]
 # A spreadsheet runs such a cell as a formula, and may first strip blanks, line breaks and control characters.
 _FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f\ufeff]*[-=+@]")

@@ -4,8 +4,8 @@ import io
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from proflake._engine.session import Row
-from proflake._render.rows import write_rows
+from proflake._render import stale_runs
+from proflake._render.rows import Row, write_rows
 from proflake._render.units import duration, number, size
 from proflake._text import printable
 
@@ -121,6 +121,9 @@ def of_lake(lake: Row, width: int) -> str:
         _table([name, "runs", "latest run", "its step", "bound by"], series, "No run has step times."),
         _table([name, "changed at", "before", "after", "change", "cause"], changes, "No lasting change was found."),
     ]
+    if lake["stale_runs"]:
+        advice = printable(f"Some runs were {stale_runs.advice(lake['stale_runs'])}.")
+        tables.append(textwrap.fill(advice, width, break_long_words=False, break_on_hyphens=False) + "\n")
     hint = "--run NAME sums up one run.\n"
     if lake["latest_runs"]:
         tables[0] = _table(

@@ -4,7 +4,7 @@ SELECT
     avg(d.busy_micros) AS busy_micros,
     100 * sum(d.busy_micros) / nullif(sum(d.busy_micros + idle_micros), 0) AS busy_percent
 FROM device_times d
-JOIN steps USING (run, step)
+JOIN _step_times USING (run, step)
 WHERE run = $run AND is_steady
 GROUP BY device, side
 ORDER BY busy_percent DESC, device;

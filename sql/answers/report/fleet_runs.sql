@@ -10,5 +10,5 @@ SELECT
 FROM runs
 LEFT JOIN step_percentiles p USING (run)
 LEFT JOIN parts USING (run)
-ORDER BY coalesce(runs.captured_at, ingested_at) DESC, run
+ORDER BY runs.captured_at DESC, run
 LIMIT 3000;

@@ -9,8 +9,7 @@ SELECT
     round(sum(c.micros), 3) AS micros,
     100 * sum(c.micros) / sum(sum(c.micros)) OVER () AS percent,
     count(*) OVER () AS all_rows
-FROM node_layers
-JOIN _mean_node_costs c USING (run, node_id)
+FROM _node_means c
 WHERE run = $run AND c.micros > 0
 GROUP BY layer
 ORDER BY micros DESC, layer

@@ -1,7 +1,7 @@
 -- The flame graph of a model's scopes, those inside its functions included.
 WITH paths AS (
     SELECT op, float_ops, parameters, string_split(name, '/') AS path
-    FROM _mean_node_costs
+    FROM _node_means
     WHERE run = $run AND (float_ops > 0 OR parameters > 0)
 ),
 -- An op counts for each scope on the way to its name, down to the hundredth.

@@ -5,7 +5,7 @@ WITH ranked_nodes AS (
         row_number() OVER (ORDER BY micros DESC, host_micros DESC, float_ops DESC, parameters DESC, name) AS place,
         100 * micros / nullif(sum(micros) OVER (), 0) AS percent,
         count(*) OVER () AS all_rows
-    FROM _mean_node_costs
+    FROM _node_means
     WHERE run = $run
 ),
 listed_types AS (

@@ -7,7 +7,7 @@ SELECT
     round(1e6 * _total_float_ops(c.float_ops, uncounted, trust) / nullif(sum(micros) FILTER (c.float_ops > 0), 0))
         AS float_ops_per_second,
     count(*) OVER () AS all_rows
-FROM _mean_node_costs c
+FROM _node_means c
 WHERE run = $run
 GROUP BY op
 ORDER BY sum(c.micros) DESC, sum(c.host_micros) DESC, sum(c.float_ops) DESC, sum(c.parameters) DESC, op

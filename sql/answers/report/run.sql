@@ -12,13 +12,6 @@ SELECT
     -- On a CPU of unknown peaks, the rates of TensorFlow 1's ops are not worth the time that they take to work out.
     is_from_tracer OR (has_timings AND (has_kernels OR 'peak_tflops' IN map_keys(tags))) AS has_roofline,
     has_kernels, has_collectives, has_several_devices
-FROM _runs
-CROSS JOIN (
-    SELECT
-        bool_or(category = 'kernel') AS has_kernels,
-        count(collective) > 0 AS has_collectives,
-        count(DISTINCT device) FILTER (category IN ('op', 'kernel')) > 1 AS has_several_devices
-    FROM events
-    WHERE run = $run
-)
+FROM runs
+JOIN _traits USING (run)
 WHERE run = $run;

@@ -1,7 +1,7 @@
 -- Each step, with its parts as the mean over the devices.
 WITH parts AS (
-    SELECT step, round(avg(COLUMNS(['compute', 'communication', 'copy', 'compile', 'input', 'idle'])), 3)
-    FROM _device_parts
+    SELECT step, round(avg(COLUMNS(['compute', 'communication', 'copy', 'compile', 'input', 'idle'])) / 1e6, 3)
+    FROM _step_parts
     WHERE run = $run
     GROUP BY step
 ),
@@ -10,7 +10,7 @@ timed_steps AS (
         step, marker, period_micros, is_warm_up, is_steady, parts.* EXCLUDE (step),
         count(*) OVER () AS all_rows,
         ntile(1000) OVER (ORDER BY step) AS slice
-    FROM steps
+    FROM _step_times
     JOIN parts USING (step)
     WHERE run = $run AND period_micros IS NOT NULL
 )

@@ -114,13 +114,15 @@ CREATE MACRO _peak_in(peaks, number_type) AS CASE
     ELSE peaks['other']
 END;
 
--- The peaks of all the devices that a run used together; NULL if that of any is unknown.
+-- The peaks of the devices that a run used. A run has no row unless they are known, and the same for all its devices.
 CREATE VIEW _run_peaks AS
-SELECT run, if(count(DISTINCT peaks) = 1, any_value(peaks), NULL) AS peaks, count(*) AS devices
-FROM _device_peaks
+SELECT run, any_value(d.peaks) AS peaks, count(*) AS devices
+FROM _device_peaks d
 WHERE has_work
-GROUP BY run;
+GROUP BY run
+HAVING count(DISTINCT d.peaks) = 1 AND count(d.peaks['f16']) > 0;
 
+-- Summarized: devices
 CREATE VIEW devices AS
 SELECT
     run, run_id, device, model, peaks.f16 AS peak_flops_per_second, peak_bytes_per_second,

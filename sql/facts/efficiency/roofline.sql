@@ -1,5 +1,6 @@
 -- How close each node comes to what its device can do.
 
+-- Summarized: roofline
 CREATE VIEW roofline AS
 WITH communicating AS (
     SELECT DISTINCT run, node_id, true AS is_collective FROM _events WHERE collective IS NOT NULL

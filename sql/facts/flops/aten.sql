@@ -17,7 +17,7 @@ x[1]::DOUBLE * w[1] * list_product([
 CREATE VIEW _aten_call_figures AS
 WITH calls AS (
     SELECT
-        run, call_id, node_id, op, is_call, gap_reason, arguments, inner_words, input_shapes, output_shape,
+        run, node_id, op, uses, is_call, gap_reason, arguments, inner_words, input_shapes, output_shape,
         _number_type(dtype) AS number_type,
         [_elements(shape) FOR shape IN input_shapes] AS sizes,
         _aten_formula(op) AS formula,
@@ -28,7 +28,7 @@ WITH calls AS (
         1 + (regexp_matches(op, '::_?b?add') OR contains(op, 'attention') AND is_backward)::INT AS first,
         -- Before PyTorch 1.11, each library had an op for the gradients, which took the input first.
         NOT starts_with(op, 'aten::convolution') AS is_input_first
-    FROM aten_calls
+    FROM _torch_calls
 ),
 operands AS (
     SELECT
@@ -84,7 +84,7 @@ totals AS (
     FROM products
 )
 SELECT
-    run, call_id, node_id, op, number_type, float_ops,
+    run, node_id, op, uses, number_type, float_ops,
     is_heavy AND NOT is_free AS is_heavy,
     CASE WHEN is_free OR float_ops = 0 OR NOT is_heavy THEN 0 WHEN float_ops > 0 THEN multiplied END AS matmul_float_ops,
     -- Each tensor is read once and the result is written once. A gradient is as large as what it is the gradient of.
@@ -114,27 +114,6 @@ SELECT
     END AS reason
 FROM totals;
 
--- One row per call and step, in the columns of `_counted_calls`.
-CREATE VIEW _aten_counted_calls AS
-WITH uses AS (
-    SELECT run, step, call_id, count(*) AS executions
-    FROM events
-    WHERE call_id IS NOT NULL AND step IS NOT NULL
-    GROUP BY ALL
-)
-SELECT
-    run, step, node_id, nodes.name, c.op, executions, number_type, origin, reason, is_heavy,
-    c.float_ops * executions AS float_ops,
-    matmul_float_ops * executions AS matmul_float_ops,
-    bytes_accessed * executions AS bytes_accessed
-FROM uses
-JOIN _aten_call_figures c USING (run, call_id)
--- With an inner join, DuckDB may begin by pairing every use with every node of the run.
-LEFT JOIN nodes USING (run, node_id);
-
-CREATE VIEW _aten_counted_calls_when_no_aten_calls AS
-SELECT
-    NULL::VARCHAR AS run, NULL::BIGINT AS step, NULL::BIGINT AS node_id, NULL::VARCHAR AS name, NULL::VARCHAR AS op,
-    NULL::BIGINT AS executions, NULL::VARCHAR AS number_type, NULL::VARCHAR AS origin, NULL::VARCHAR AS reason,
-    NULL::BOOLEAN AS is_heavy, NULL::DOUBLE AS float_ops, NULL::DOUBLE AS matmul_float_ops, NULL::DOUBLE AS bytes_accessed
-WHERE false;
+-- The same figures in the columns of `_call_verdicts`.
+CREATE VIEW _aten_verdicts AS
+SELECT c.*, nodes.name FROM _aten_call_figures c LEFT JOIN nodes USING (run, node_id);

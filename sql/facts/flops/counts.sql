@@ -42,38 +42,45 @@ SELECT
     is_product OR hides_ops OR coalesce(gap = 'loop', false) AS is_heavy
 FROM verdicts;
 
--- One row per call and step, with the figures of all its executions. Work that has formulas of its own joins here.
+-- One row per call and step, with the figures of all its executions.
 CREATE VIEW _counted_calls AS
 SELECT * REPLACE (
     if(float_ops = 0, 0, float_ops * executions) AS float_ops,
     if(matmul_float_ops = 0, 0, matmul_float_ops * executions) AS matmul_float_ops,
     bytes_accessed * executions AS bytes_accessed
 )
-FROM (SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM _call_verdicts)
-UNION ALL BY NAME FROM _instruction_flops
-UNION ALL BY NAME FROM _aten_counted_calls;
+FROM (
+    SELECT * EXCLUDE (uses), unnest(uses, recursive := true)
+    FROM (FROM _call_verdicts UNION ALL BY NAME FROM _aten_verdicts)
+)
+UNION ALL BY NAME FROM _instruction_flops;
 
--- A sum of `trust` is negative if the heavy or unknown ops without a figure took over a tenth as long as the ops that
--- have FLOPs. Without timings it is negative if a heavy op has no figure, or if any op has none and no matmul has one.
+-- `trust` weighs the calls that have a figure against those that lack one. It is one signed number, so that it can be
+-- summed by node and then again by line or scope. A negative sum means that too much is missing for a total:
+--
+--   with timings     a call with FLOPs adds its time, and a heavy call without a figure takes away ten times its own;
+--   without timings  a call without a figure takes away 1, which any counted matmul outweighs, unless the call is heavy.
 CREATE VIEW _weighed_signature_calls AS
+WITH runs_with_heavy_gaps AS (
+    SELECT run
+    FROM (FROM _call_verdicts UNION ALL BY NAME FROM _aten_verdicts UNION ALL BY NAME FROM _instruction_flops)
+    WHERE float_ops IS NULL AND (is_heavy OR op IS NULL)
+)
 SELECT
     c.*,
     (c.float_ops IS NULL)::INT AS uncounted,
     CASE
-        WHEN step IS NULL AND c.float_ops IS NULL THEN if(is_heavy OR op IS NULL, -1e30, -1)
+        WHEN step IS NULL AND c.float_ops IS NULL THEN if(is_heavy OR op IS NULL, '-infinity'::DOUBLE, -1)
         WHEN step IS NULL THEN if(matmul_float_ops > 0, 1e15, 0)
         WHEN c.float_ops > 0 THEN exec_micros::DOUBLE
         WHEN c.float_ops IS NULL AND (is_heavy OR op IS NULL) THEN -10 * exec_micros::DOUBLE
     END AS trust
 FROM _counted_calls c
-LEFT JOIN execs USING (run, step, node_id);
+-- In any other run no sum can be negative, so its times are not looked up.
+LEFT JOIN (FROM execs SEMI JOIN runs_with_heavy_gaps USING (run)) USING (run, step, node_id);
 
 -- A model's file may have several signatures. All views but `model_stats` show the default one.
 CREATE VIEW _weighed_calls AS FROM _weighed_signature_calls WHERE coalesce(signature_id, 0) = 0;
-
--- A total is NULL where it would mislead: when some op has no figure, and the sum is 0 or its `trust` is negative.
-CREATE MACRO _total_float_ops(float_ops, uncounted, trust) AS
-CASE WHEN sum(uncounted) = 0 OR (sum(float_ops) > 0 AND coalesce(sum(trust), 0) >= 0) THEN sum(float_ops) END;
 
 CREATE VIEW _signature_float_ops AS
 SELECT

@@ -1,3 +1,4 @@
+-- The FLOPs of each node in each step, and how much of a run they account for.
 
 CREATE VIEW flops AS
 WITH node_counts AS (

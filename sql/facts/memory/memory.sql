@@ -1,3 +1,4 @@
+-- Memory in use over time, its peaks, and who holds it at each peak.
 
 CREATE VIEW memory_curve AS
 SELECT run, run_id, step, allocator, position, time_micros, bytes, node_id, change_bytes

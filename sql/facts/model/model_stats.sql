@@ -1,3 +1,4 @@
+-- A model's FLOPs and parameters, by signature.
 
 -- Summarized: model_stats
 CREATE VIEW model_stats AS

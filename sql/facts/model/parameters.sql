@@ -45,3 +45,7 @@ SELECT
     END AS is_parameter
 FROM judged_weights
 WHERE is_trainable OR is_constant OR NOT is_bookkeeping;
+
+-- The parameters of the default signature, by the node that holds them.
+CREATE VIEW _node_parameters AS
+SELECT run, node_id, elements AS parameters FROM _weights WHERE signature_id = 0 AND is_parameter;

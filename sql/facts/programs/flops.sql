@@ -50,12 +50,3 @@ WITH node_totals AS (
     GROUP BY run, step, node_id, origin, reason
 )
 SELECT t.*, name, true_op AS op FROM node_totals t JOIN nodes USING (run, node_id);
-
--- Without a compiled program there is no need to plan all the above.
-CREATE VIEW _instruction_flops_when_no_instructions AS
-SELECT
-    NULL::VARCHAR AS run, NULL::BIGINT AS step, NULL::BIGINT AS node_id, NULL::VARCHAR AS origin,
-    NULL::VARCHAR AS reason, NULL::BIGINT AS executions, NULL::DOUBLE AS float_ops, NULL::DOUBLE AS matmul_float_ops,
-    NULL::DOUBLE AS bytes_accessed, NULL::VARCHAR AS number_type, NULL::BOOLEAN AS is_heavy, NULL::VARCHAR AS name,
-    NULL::VARCHAR AS op
-WHERE false;

@@ -1,5 +1,6 @@
 -- What compiled programs plan to hold in the memory of one device.
 
+-- Summarized: program_memory
 CREATE VIEW program_memory AS
 WITH alive AS (
     SELECT run, program, program_id, sum(bytes) AS bytes FROM planned_buffers WHERE kind = 'temp' GROUP BY ALL
@@ -28,6 +29,7 @@ COMMENT ON COLUMN program_memory.host_bytes IS 'The size of what it offloads to 
 COMMENT ON COLUMN program_memory.has_run IS 'Whether it ran during the capture.';
 
 -- XLA escapes the quotes in an argument's name. TensorFlow gives all arguments one name, which says nothing.
+-- Summarized: program_buffers
 CREATE VIEW program_buffers AS
 SELECT
     run, b.run_id, b.program, b.program_id,

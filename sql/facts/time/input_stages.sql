@@ -46,11 +46,10 @@ WITH stages AS (
 ), step_totals AS (
     SELECT
         run,
-        sum(picos) FILTER (part = 'input' AND is_steady) / nullif(sum(picos) FILTER (is_steady), 0) AS share_of_input,
+        sum(input) FILTER (is_steady) / sum(period_picos) FILTER (is_steady) AS share_of_input,
         -- The median keeps a step that compiled for a minute from making every wait look small.
-        median(period_micros) * count(DISTINCT step) AS steps_micros
-    FROM _step_part_rows
-    JOIN _step_times USING (run, step)
+        median(period_picos) / 1e6 * count(DISTINCT step) AS steps_micros
+    FROM _step_parts
     GROUP BY run
 ), stage_waits AS (
     SELECT *, picos * (1 - input_share) * awaited_share / 1e6 AS wait_micros FROM stages JOIN awaited_shares USING (run, path)

@@ -3,16 +3,16 @@
 -- Summarized: step_costs
 CREATE VIEW step_costs AS
 WITH costs AS (
-    SELECT run, step, 'op' AS level, _op_label(true_op) AS name, sum(self_picos) AS picos
+    SELECT run, step, 'op' AS level, _op_label(true_op) AS name, sum(self_picos) / 1e6 AS micros
     FROM _op_intervals
     JOIN nodes USING (run, node_id)
     WHERE activity <> 'background'
     GROUP BY ALL
     UNION ALL
-    SELECT run, step, 'part', part, avg(picos) FROM _step_part_rows GROUP BY ALL
+    SELECT run, step, 'part', part, avg(micros) FROM step_breakdown GROUP BY ALL
 ),
 medians AS (
-    SELECT run, level, name, _median_per_step(list(picos / 1e6), any_value(step_count)) AS micros_per_step
+    SELECT run, level, name, _median_per_step(list(micros), any_value(step_count)) AS micros_per_step
     FROM costs
     JOIN _steady_steps USING (run, step)
     GROUP BY run, level, name

@@ -1,3 +1,4 @@
+-- The true totals of each step.
 
 -- A run without steps gets one row, whose step is NULL.
 CREATE VIEW _listed_steps AS
@@ -5,6 +6,11 @@ SELECT run, run_id, is_from_executor, origin_nanos, miss_accelerator_stream, unn
 FROM _runs;
 
 CREATE VIEW _step_figures AS
+WITH parts AS (
+    SELECT run, step, [sum(compute), sum(communication), sum(copy), sum(compile), sum(input), sum(idle)] AS part_times
+    FROM _step_parts
+    GROUP BY run, step
+)
 SELECT
     l.run, run_id, l.step,
     origin_nanos / 1e3 + start_picos / 1e6 AS start_micros,
@@ -25,13 +31,12 @@ SELECT
         'too few ops can be counted; the view flops says why for each')) AS why_no_float_ops,
     marker,
     period_micros,
-    -- Without its kernels, nothing shows whether an accelerator was working while the host seemed busy or idle.
-    if(miss_accelerator_stream AND largest_part NOT IN ('input', 'compile'), NULL, largest_part) AS bound_by,
+    _bound_by(part_times, miss_accelerator_stream) AS bound_by,
     coalesce(is_steady, true) AS is_steady,
     devices * _peak_in(peaks, number_type) AS peak_flops_per_second
 FROM _listed_steps l
 LEFT JOIN _step_times USING (run, step)
-LEFT JOIN _step_bounds USING (run, step)
+LEFT JOIN parts USING (run, step)
 LEFT JOIN _step_busy_times USING (run, step)
 LEFT JOIN _step_input_waits USING (run, step)
 LEFT JOIN _run_peaks USING (run)

@@ -1,23 +1,17 @@
 """Packing the answers, the scripts that draw them and the style into one HTML file."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import html
 import json
-import shlex
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from proflake._render.rows import as_json_value
+from proflake._render.rows import Row, as_json_value
 from proflake._text import printable
 from proflake._version import VERSION
-
-if TYPE_CHECKING:
-    from proflake._engine.session import Row, Session
 
 _SHARED_SCRIPTS = ("figures", "widgets", "state", "table", "charts")
 
@@ -27,8 +21,16 @@ class Answer(NamedTuple):
     rows: list[Row]
 
 
+class SqlCommand(NamedTuple):
+    """The shell command with which a reader can run the page's queries."""
+
+    words: str
+    reads_files: bool
+    """Whether it names captures and no lake, so that it depends on the folder and the input flags."""
+
+
 def document(
-    session: Session, title: str, scripts: Iterable[str], answers: Mapping[str, Answer], **settings: object
+    title: str, command: SqlCommand, scripts: Iterable[str], answers: Mapping[str, Answer], **settings: object
 ) -> str:
     """Return the page. The last of `scripts` lists its panels, and they find `settings` in their constant `page`."""
     data = {**settings, "answers": {name: _packed(answer) for name, answer in answers.items()}}
@@ -36,21 +38,14 @@ def document(
     return Template(_asset("report.html")).substitute(
         title=html.escape(printable(title)),
         version=VERSION,
-        command=html.escape(printable(_sql_command(session))),
-        command_note=", in the folder where this page was made and with the same input flags" * session.is_scratch,
+        command=html.escape(printable(command.words)),
+        command_note=", in the folder where this page was made and with the same input flags" * command.reads_files,
         style=_asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # With "<" escaped, a name such as "</script>" cannot end the element that holds the data.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
-
-
-def _sql_command(session: Session) -> str:
-    """The shell command that runs a query on these runs. `proflake sql` takes one source, so several need a lake."""
-    if len(session.inputs) > 1:
-        return f"proflake ingest report-lake {shlex.join(session.inputs)} && proflake sql report-lake"
-    return f"proflake sql {shlex.quote(session.name) or 'SOURCE'}"
 
 
 def _packed(answer: Answer) -> dict[str, object]:

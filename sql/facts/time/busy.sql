@@ -1,25 +1,27 @@
 -- How much of each step its own work takes up. Intervals that overlap count once.
 
--- The time that some intervals cover. With the starts and the ends each sorted, the same instants are covered, and each
--- interval can overlap the earlier ones only up to the end just before its own.
-CREATE MACRO _covered_picos(starts, ends) AS list_sum([
-    bounds[2] - greatest(bounds[1], bounds[3]) FOR bounds IN list_zip(starts, ends, list_prepend(NULL, ends), true)
-]);
+-- The starts and the ends of each kind of work, each sorted. Sorting is the largest cost of `steps`, so every view that
+-- unites intervals begins with these lists.
+CREATE VIEW _sorted_work AS
+SELECT run, step, device, side, activity, list_sort(list(start_picos)) AS starts, list_sort(list(end_picos)) AS ends
+FROM _work
+GROUP BY run, step, device, side, activity;
 
 CREATE VIEW _step_busy_times AS
 SELECT run, step, _covered_picos(starts, ends) / 1e6 AS busy_micros
 FROM (
-    SELECT run, step, list_sort(list(start_picos)) AS starts, list_sort(list(end_picos)) AS ends
-    FROM _work
+    SELECT run, step, _merged(list(starts)) AS starts, _merged(list(ends)) AS ends
+    FROM _sorted_work
     WHERE step IS NOT NULL AND activity <> 'compile'
     GROUP BY run, step
 );
 
+-- Summarized: _step_input_waits
 CREATE VIEW _step_input_waits AS
 SELECT run, step, _covered_picos(starts, ends) / 1e6 AS input_wait_micros
 FROM (
-    SELECT run, step, list_sort(list(start_picos)) AS starts, list_sort(list(end_picos)) AS ends
-    FROM _work
+    SELECT run, step, _merged(list(starts)) AS starts, _merged(list(ends)) AS ends
+    FROM _sorted_work
     WHERE step IS NOT NULL AND activity = 'input'
     GROUP BY run, step
 );
@@ -27,8 +29,8 @@ FROM (
 -- Summarized: device_times
 CREATE VIEW device_times AS
 WITH intervals AS (
-    SELECT run, step, device, side, list_sort(list(start_picos)) AS starts, list_sort(list(end_picos)) AS ends
-    FROM _work
+    SELECT run, step, device, side, _merged(list(starts)) AS starts, _merged(list(ends)) AS ends
+    FROM _sorted_work
     WHERE step IS NOT NULL AND activity <> 'compile'
     GROUP BY run, step, device, side
 ), busy AS (
@@ -43,7 +45,7 @@ SELECT
     round(greatest(least(wall_micros, period_micros) - busy_micros, 0), 6) AS idle_micros,
     busy_micros / nullif(busy_micros + idle_micros, 0) AS busy_share
 FROM runs
-JOIN _step_periods USING (run)
+JOIN _step_times USING (run)
 JOIN devices USING (run)
 LEFT JOIN busy USING (run, step, device, side);
 

@@ -1,6 +1,6 @@
--- Compares runs: host_lags
+-- Which host of a capture lags. Hosts are compared step by step, over the steps that all of them recorded.
 
--- Hosts are compared step by step, over the steps that all of them recorded.
+-- Compares runs: host_lags
 CREATE VIEW host_lags AS
 WITH host_steps AS (
     SELECT
@@ -9,7 +9,7 @@ WITH host_steps AS (
         origin_nanos::HUGEINT * 1000 + min(start_picos) OVER (PARTITION BY run) AS first_picos,
         origin_nanos::HUGEINT * 1000 + max(end_picos) OVER (PARTITION BY run) AS last_picos
     FROM runs
-    JOIN _step_periods USING (run)
+    JOIN _step_times USING (run)
     WHERE capture IS NOT NULL AND period_micros IS NOT NULL
 ), gaps AS (
     SELECT *, first_picos > max(last_picos) OVER (
@@ -18,7 +18,7 @@ WITH host_steps AS (
     FROM host_steps
 ), recordings AS (
     -- Folders of one name may hold captures of different days. A gap in time starts another recording.
-    SELECT *, count(*) FILTER (follows_gap) OVER (PARTITION BY capture ORDER BY first_picos) AS recording FROM gaps
+    SELECT *, sum((follows_gap IS true)::INT) OVER (PARTITION BY capture ORDER BY first_picos) AS recording FROM gaps
 ), step_lags AS (
     SELECT
         *,

@@ -1,0 +1,15 @@
+"""What a capture lacks, and how to record it."""
+
+from collections.abc import Iterable
+
+from proflake._importers.registry import KINDS
+
+# Release 1.1.0 stored these gaps of a PyTorch trace under two names, and wrote remedies in brackets after the names.
+_SAME_GAP = {"no ProfilerStep": "no step markers", "no stacks": "no traces", "no kernels": "no accelerator stream"}
+
+
+def lacks_with_remedies(kind: str, lacks: Iterable[str]) -> list[tuple[str, str | None]]:
+    """Pair each gap in `runs.lacks` with the remedy that the run's format declares for it, if any."""
+    remedies = KINDS[kind].remedies if kind in KINDS else {}
+    names = (lack.partition(" (")[0] for lack in lacks)
+    return [(gap, remedies.get(gap)) for gap in dict.fromkeys(_SAME_GAP.get(name, name) for name in names)]

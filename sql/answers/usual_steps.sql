@@ -1,0 +1,42 @@
+-- The figures of a run's steady steps, which the summary, the page and the findings all read from here.
+
+-- One row per timed run. Each part is in microseconds, summed over the steps and averaged over the devices. `micros` is
+-- their sum without compiling, since one long compilation would make every other cost look small.
+CREATE VIEW _usual_steps AS
+WITH device_totals AS (
+    SELECT run, device, count(*) AS steps, sum(COLUMNS('^(period_picos|compute|communication|copy|compile|input|idle)$'))
+    FROM _step_parts
+    WHERE is_steady
+    GROUP BY run, device
+), run_totals AS (
+    SELECT
+        run, max(steps) AS steps, avg(COLUMNS('^(compute|communication|copy|compile|input|idle)$')) / 1e6,
+        nullif(avg(period_picos - d.compile), 0) / 1e6 AS micros,
+        count(*) FILTER (device <> 'host') AS accelerators,
+        arg_max(device, (d.idle, device)) AS idlest_device,
+        (max(d.idle) - min(d.idle)) / 1e6 AS idle_spread
+    FROM device_totals d
+    GROUP BY run
+)
+SELECT
+    t.*, miss_accelerator_stream,
+    t.steps > 1 OR steps_from IS DISTINCT FROM 'whole capture' AS has_steps,
+    [compute, communication, copy, compile, input, idle] AS part_micros,
+    _bound_by(part_micros, miss_accelerator_stream) AS bound_by
+FROM run_totals t
+JOIN runs USING (run);
+
+-- One row per run, with the medians of `steps`. A run without steps has its static count.
+CREATE VIEW _median_steps AS
+SELECT
+    run,
+    median(accelerator_micros) AS accelerator_micros,
+    median(s.float_ops) AS float_ops,
+    median(matmul_float_ops) AS matmul_float_ops,
+    1e6 * median(s.float_ops) / nullif(median(period_micros), 0) AS float_ops_per_second,
+    median(flops_utilization) AS flops_utilization,
+    max(peak_bytes) AS peak_bytes,
+    min_by(why_null, (cardinality(why_null), step)) AS why_null
+FROM steps s
+WHERE is_steady
+GROUP BY run;

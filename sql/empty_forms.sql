@@ -1,0 +1,60 @@
+-- Planning takes most of a small query's time, so a view that can have no rows is replaced by a form that has only its
+-- columns. `<view>_when_no_<thing>` takes the view's place if the runs have no rows in the table `<thing>`, or if the
+-- column `<thing>` of `_contents` is not true. A branch of a UNION ALL BY NAME needs only the columns that the other
+-- branches lack.
+
+-- FLOPs
+
+CREATE VIEW _profile_calls_when_no_bare_nodes AS SELECT NULL::VARCHAR AS run WHERE false;
+
+CREATE VIEW _xspace_calls_when_no_uncompiled_ops AS SELECT NULL::DOUBLE AS stated_float_ops WHERE false;
+
+CREATE VIEW _call_verdicts_when_no_tensorflow_calls AS SELECT NULL::BIGINT AS signature_id WHERE false;
+
+CREATE VIEW _aten_verdicts_when_no_aten_calls AS SELECT unnest(NULL::STRUCT(
+    run VARCHAR, node_id BIGINT, op VARCHAR, uses STRUCT(step BIGINT, executions BIGINT)[], number_type VARCHAR,
+    float_ops DOUBLE, is_heavy BOOLEAN, matmul_float_ops DOUBLE, bytes_accessed DOUBLE, origin VARCHAR, reason VARCHAR,
+    name VARCHAR
+)) WHERE false;
+
+CREATE VIEW _instruction_flops_when_no_instructions AS
+SELECT unnest(NULL::STRUCT(run VARCHAR, step BIGINT, node_id BIGINT, float_ops DOUBLE)) WHERE false;
+
+CREATE VIEW _run_peaks_when_no_peaks AS SELECT unnest(NULL::STRUCT(
+    run VARCHAR, peaks STRUCT(f16 DOUBLE, f8 DOUBLE, f32 DOUBLE, f64 DOUBLE, other DOUBLE), devices BIGINT
+)) WHERE false;
+
+-- Memory
+
+CREATE VIEW _replayed_levels_when_no_allocations AS SELECT NULL::VARCHAR AS run WHERE false;
+
+CREATE VIEW _xspace_levels_when_no_allocator_events AS SELECT NULL::VARCHAR AS run WHERE false;
+
+CREATE VIEW _timeline_levels_when_no_timeline_records AS SELECT NULL::VARCHAR AS run WHERE false;
+
+-- Time
+
+CREATE VIEW _call_self_times_when_no_executor_runs AS
+SELECT unnest(NULL::STRUCT(run VARCHAR, event_id BIGINT, self_picos BIGINT)) WHERE false;
+
+CREATE VIEW _launch_gaps_when_no_kernels AS
+SELECT unnest(NULL::STRUCT(run VARCHAR, small_kernels BIGINT, small_kernel_micros DOUBLE, launch_gap_micros DOUBLE))
+WHERE false;
+
+CREATE VIEW _memory_bound_kernels_when_no_kernels AS
+SELECT unnest(NULL::STRUCT(run VARCHAR, memory_bound_micros DOUBLE, costliest_memory_bound VARCHAR)) WHERE false;
+
+CREATE VIEW collective_stats_when_no_collectives AS SELECT unnest(NULL::STRUCT(
+    run VARCHAR, run_id VARCHAR, kind VARCHAR, occurrences BIGINT, bytes BIGINT, total_micros DOUBLE,
+    exposed_micros DOUBLE, devices BIGINT
+)) WHERE false;
+
+CREATE VIEW compilations_when_no_compiling AS SELECT unnest(NULL::STRUCT(
+    run VARCHAR, run_id VARCHAR, step BIGINT, program VARCHAR, micros DOUBLE, kind VARCHAR, tracing_micros DOUBLE,
+    lowering_micros DOUBLE, compiling_micros DOUBLE, start_micros DOUBLE, event_id BIGINT
+)) WHERE false;
+
+CREATE VIEW input_stages_when_no_datasets AS SELECT unnest(NULL::STRUCT(
+    run VARCHAR, run_id VARCHAR, stage VARCHAR, kind VARCHAR, calls BIGINT, self_micros DOUBLE, is_bottleneck BOOLEAN,
+    total_micros DOUBLE, wait_micros DOUBLE, path VARCHAR
+)) WHERE false;
