@@ -71,10 +71,9 @@ def trend_of(millis_by_series, fail_above=None, revisions=None):
     connection = duckdb.connect(config={"asof_loop_join_threshold": 0})
     draws = [as_rows(name, millis, (revisions or {}).get(name, 2)) for name, millis in millis_by_series.items()]
     connection.register("draws", pa.concat_tables(draws))
-    stand_ins.create(connection, ["trend", "_trend_coverage"], _STAND_INS, kind="TABLE")
-    (coverage,) = stand_ins.rows(connection, "FROM _trend_coverage(?, ?)", ["series", "night"])
-    changes = stand_ins.rows(connection, "FROM trend(?, ?, ?)", ["series", "night", fail_above])
-    return judged(changes, coverage, ["series"], "night", fail_above)
+    stand_ins.create(connection, ["_trend_outcome"], _STAND_INS, kind="TABLE")
+    (outcome,) = stand_ins.rows(connection, "FROM _trend_outcome('series', 'night', ?, 3)", [fail_above])
+    return judged(outcome, ["series"], "night", fail_above)
 
 
 def measure(series=100, nights=30, steps=10, step_noise=3.0, night_noise=1.0, slowdown=10.0, seed=0):

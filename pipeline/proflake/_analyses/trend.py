@@ -42,24 +42,22 @@ def trend(
     for percentage in (fail_above or 0, min_percent):
         if not 0 <= percentage < math.inf:
             raise UsageError(f"a change must be given as a percentage, 0 or more, not {percentage:g}")
-    series = [list(by) or None, over]
+    parameters = {"by": list(by) or None, "over": over, "fail_above": fail_above, "min_percent": min_percent}
 
-    def search() -> Trend:
+    def search() -> list[Row]:
         runs = required_runs(session, patterns, where) if patterns or where else None
-        (coverage,) = session.rows("FROM _trend_coverage(?, ?)", series, runs=runs)
-        rows = session.rows("FROM trend(?, ?, ?, ?)", [*series, fail_above, min_percent], runs=runs)
-        return judged(rows, coverage, by, over, fail_above)
+        return session.rows("FROM _trend_outcome($by, $over, $fail_above, $min_percent)", parameters, runs=runs)
 
-    return session.consistently(search)
+    return judged(session.consistently(search)[0], by, over, fail_above)
 
 
-def judged(rows: list[Row], coverage: Row, by: Sequence[str], over: str, fail_above: float | None) -> Trend:
-    """Sum up the rows of the macro `trend`, and the row of `_trend_coverage`, in one verdict."""
-    if coverage["left_out"] and not coverage["points"]:
+def judged(outcome: Row, by: Sequence[str], over: str, fail_above: float | None) -> Trend:
+    """Sum up the row of `_trend_outcome` in one verdict."""
+    if outcome["left_out"] and not outcome["points"]:
         needs = " and ".join(f"`{name}`" for name in (*by, over))
-        raise QueryError(f"no timed run has {needs}; the runs' tags are: {coverage['tags']}")
-    fewest = coverage["fewest_points"]
-    searched = sum(count >= fewest for count in coverage["points"])
+        raise QueryError(f"no timed run has {needs}; the runs' tags are: {outcome['tags']}")
+    rows, fewest = outcome["rows"], outcome["fewest_points"]
+    searched = sum(count >= fewest for count in outcome["points"])
     changes = [row for row in rows if row["verdict"] != "stale runs"]
     cut_series = sorted({row["series"] for row in rows if row["verdict"] == "stale runs"})
 
@@ -72,6 +70,6 @@ def judged(rows: list[Row], coverage: Row, by: Sequence[str], over: str, fail_ab
         verdict, reasons = "too few runs", [trend_text.too_few(fewest, over)]
     else:
         verdict, reasons = "ok", [trend_text.searched(len(changes), searched, fail_above)]
-    short = len(coverage["points"]) - searched if searched else 0
-    reasons += trend_text.omissions(coverage, short, fewest, by, over)
+    short = len(outcome["points"]) - searched if searched else 0
+    reasons += trend_text.omissions(outcome, short, fewest, by, over)
     return Trend(changes, None if fail_above is None else verdict, tuple(reasons))

@@ -10,7 +10,7 @@ AND name <= list_max([regexp_replace(pattern, '(?s)[*?[\\].*', chr(1114111)) FOR
 CREATE MACRO _matching(names, patterns) AS
 list_distinct(flatten([
     CASE WHEN pattern IN names THEN [pattern] ELSE coalesce(
-        nullif([name FOR name IN names IF name GLOB pattern], []),
+        nullif([name FOR name IN names IF regexp_matches(pattern, '[*?[]') AND name GLOB pattern], []),
         error(concat('no run matches "', pattern, '"; the runs are: ', _listed(names))))
     END FOR pattern IN patterns]));
 

@@ -29,10 +29,11 @@ SELECT
 FROM _trend_points(by_tags, over_name);
 
 -- One row per stretch that has changes, with its `levels` and the `places` of the first points that show each change.
-CREATE MACRO _lasting_changes(by_tags, over_name, min_change) AS TABLE
-WITH RECURSIVE points AS (
+-- `points_table` is the name under which the caller holds `_stretch_points`, so that they are planned only once.
+CREATE MACRO _lasting_changes(points_table, min_change) AS TABLE
+WITH RECURSIVE gaps AS (
     SELECT *, abs(level - lag(level) OVER (PARTITION BY stretch ORDER BY place)) AS gap
-    FROM _stretch_points(by_tags, over_name)
+    FROM query_table(points_table)
 ),
 -- The noise of a point comes from the gaps between neighbours, without the large gaps that spikes and changes make.
 -- It is raised in a short series, where it may be small by luck.
@@ -40,7 +41,7 @@ stretch_noise AS (
     SELECT
         stretch, list(level ORDER BY place) AS levels,
         greatest(sqrt(avg(gap * gap) FILTER (gap <= 4 * median_gap) / 2) * (1 + 2 / count(*)), median(step_noise)) AS noise
-    FROM (SELECT *, median(gap) OVER (PARTITION BY stretch) AS median_gap FROM points)
+    FROM (SELECT *, median(gap) OVER (PARTITION BY stretch) AS median_gap FROM gaps)
     GROUP BY stretch
 ),
 -- Each place, twice: as a slow-down and as a speed-up. Each side lists its five nearest points, nearest first.
@@ -51,7 +52,7 @@ sides AS (
             stretch, place,
             list_reverse(list(level) OVER (by_place ROWS BETWEEN 5 PRECEDING AND 1 PRECEDING)) AS earlier,
             list(level) OVER (by_place ROWS BETWEEN CURRENT ROW AND 4 FOLLOWING) AS later
-        FROM points
+        FROM gaps
         WINDOW by_place AS (PARTITION BY stretch ORDER BY place)
     )
     WHERE len(earlier) >= 2 AND len(later) >= 2

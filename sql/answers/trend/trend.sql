@@ -1,7 +1,7 @@
 -- Lasting changes of step time in series of runs, each with its cause.
 
 -- One row per change, with the first and last places of the points that it compares.
-CREATE MACRO _trend_changes(by_tags, over_name, min_percent) AS TABLE
+CREATE MACRO _trend_changes(points_table, min_percent) AS TABLE
 SELECT
     stretch, places[nth] AS place,
     _first_place_before(places, nth) AS first_place,
@@ -10,7 +10,7 @@ SELECT
     exp(list_median(levels[place:last_place])) AS after_micros
 FROM (
     SELECT *, unnest(generate_series(1, len(places))) AS nth
-    FROM _lasting_changes(by_tags, over_name, ln(1 + greatest(min_percent, 1e-6) / 100))
+    FROM _lasting_changes(points_table, ln(1 + greatest(min_percent, 1e-6) / 100))
 );
 
 CREATE MACRO trend("by" := NULL, "over" := 'captured_at', fail_above := NULL, min_percent := 3) AS TABLE
@@ -18,7 +18,7 @@ WITH points AS (
     FROM _stretch_points("by", "over")
 ),
 changes AS (
-    FROM _trend_changes("by", "over", least(
+    FROM _trend_changes('points', least(
         _percentage(min_percent::DOUBLE, 'min_percent'), _percentage(fail_above::DOUBLE, 'fail_above')))
 ),
 compared_runs AS (
@@ -100,3 +100,10 @@ FROM (
 ORDER BY series, place_in_series, verdict, run;
 
 COMMENT ON MACRO TABLE trend IS 'The lasting changes of step time, by at least `min_percent`, in each series of runs. `by` is the tag, or a list of tags, that names a series, and `over` is the tag or time that orders it. One row per change, with `series`, `at`, `before_micros`, `after_micros`, `percent` and `cause`. [docs/answers.md](answers.md#trend) describes each column.';
+
+-- The row of `_trend_coverage` with the `rows` of `trend`. In one statement, the facts that both read are computed once.
+CREATE MACRO _trend_outcome(by_tags, over_name, fail_above, min_percent) AS TABLE
+FROM _trend_coverage(by_tags, over_name), (
+    SELECT coalesce(list(found ORDER BY nth), []) AS rows
+    FROM (SELECT found, row_number() OVER () AS nth FROM trend(by_tags, over_name, fail_above, min_percent) found)
+);
