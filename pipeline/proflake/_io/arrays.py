@@ -98,7 +98,10 @@ def sums(rows: Ints, values: Ints, count: int) -> Ints:
 def matching(texts: pa.Array, pattern: str) -> Mask:
     """Whether the regular expression, in RE2's syntax, is found in each text. A dictionary is searched only once."""
     if isinstance(texts, pa.DictionaryArray):
-        return np.append(matching(texts.dictionary, pattern), False)[ints(texts.indices.fill_null(-1))]
+        is_found = matching(texts.dictionary, pattern)
+        if not is_found.any():
+            return np.zeros(len(texts), bool)
+        return np.append(is_found, False).take(texts.indices.fill_null(-1).to_numpy())
     return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False), bool)
 
 

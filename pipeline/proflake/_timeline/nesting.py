@@ -54,16 +54,25 @@ def enclosing_by_lane(lanes: Indices, starts: Ints, durations: Ints) -> Rows:
 def _outermost_first(starts: Ints, durations: Ints, lane_ends: Ints) -> Rows:
     """Order each lane by start, and then from long to short. Most lanes are nearly so already, and sorting is slow."""
     order = np.arange(len(starts), dtype=np.int32)
-    suspects = np.flatnonzero(starts[1:] <= starts[:-1]) + 1
-    lanes = np.searchsorted(lane_ends, suspects, "right")
-    is_inside = suspects != np.append(0, lane_ends)[lanes]
-    suspects, lanes = suspects[is_inside], lanes[is_inside]
-    if len(suspects):
-        is_unsorted = np.bincount(lanes[starts[suspects] < starts[suspects - 1]], minlength=len(lane_ends)) > 0
-        must_move = np.repeat(is_unsorted, np.diff(lane_ends, prepend=0))
-        must_move[suspects] = must_move[suspects - 1] = True
-        ids = np.flatnonzero(must_move)
-        order[ids] = ids[np.lexsort((-durations[ids], starts[ids], np.searchsorted(lane_ends, ids, "right")))]
+
+    def within_lanes(ids: Ints) -> tuple[Ints, Ints]:
+        """Of the given intervals, return those that are not the first of their lane, and the lane of each."""
+        lanes = np.searchsorted(lane_ends, ids, "right")
+        is_inside = ids != np.append(0, lane_ends)[lanes]
+        return ids[is_inside], lanes[is_inside]
+
+    _, unsorted = within_lanes(np.flatnonzero(starts[1:] < starts[:-1]) + 1)
+    if len(unsorted):
+        sizes = np.diff(lane_ends, prepend=0)
+        ids = np.flatnonzero(np.repeat(np.bincount(unsorted, minlength=len(sizes)) > 0, sizes))
+        order[ids] = ids[np.lexsort((starts[ids], np.searchsorted(lane_ends, ids, "right")))]
+        starts = gather(starts, order)
+    tied, _ = within_lanes(np.flatnonzero(starts[1:] == starts[:-1]) + 1)
+    if len(tied):
+        is_first = np.ones(len(starts), bool)
+        is_first[tied] = False
+        places = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))
+        order[places] = order[places[np.lexsort((-durations[order[places]], np.cumsum(is_first[places])))]]
     return order
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proflake._errors import MalformedError
 
@@ -73,19 +74,10 @@ class Pieces:
 def _whole_entries(text: bytes) -> tuple[int, bool]:
     """For text that starts between two entries: where its last whole entry ends, and whether the list closes there."""
     codes = np.frombuffer(text, np.uint8)
-    is_quote = codes == ord('"')
-    if b"\\" in text:
-        # In a row of backslashes, the first, the third and so on each escape the character after them.
-        slashes = np.flatnonzero(codes[:-1] == ord("\\"))
-        firsts = np.maximum.accumulate(slashes * (np.diff(slashes, prepend=-2) > 1))
-        is_quote[slashes[(slashes - firsts) % 2 == 0] + 1] = False
     # Setting this bit turns square brackets into curly ones.
     folded = codes | 0x20
     brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
-    if len(brackets):
-        # A bracket that comes after an odd number of quotes is inside a string.
-        parities = np.bitwise_xor.reduceat(is_quote.view(np.uint8), np.append(0, brackets))[:-1]
-        brackets = brackets[np.bitwise_xor.accumulate(parities) == 0]
+    brackets = brackets[_in_strings(text)[brackets] == 0]
     depths = np.cumsum(np.where(folded[brackets] == ord("{"), 1, -1))
     count = int(np.argmax(np.append(depths < 0, True)))
     if depths[:count].max(initial=0) > MAX_DEPTH:
@@ -96,6 +88,23 @@ def _whole_entries(text: bytes) -> tuple[int, bool]:
     if count < len(brackets):
         return int(brackets[count]), True
     return int(ends[-1]) + 1 if len(ends) else 0, False
+
+
+def _in_strings(text: bytes) -> NDArray[np.uint8]:
+    """For each byte, 1 if it comes after an odd number of quotes that are not escaped, and else 0."""
+    codes = np.frombuffer(text, np.uint8)
+    is_quote = codes == ord('"')
+    if b"\\" in text:
+        # In a row of backslashes, the first, the third and so on each escape the character after them.
+        slashes = np.flatnonzero(codes[:-1] == ord("\\"))
+        firsts = np.maximum.accumulate(slashes * (np.diff(slashes, prepend=-2) > 1))
+        is_quote[slashes[(slashes - firsts) % 2 == 0] + 1] = False
+    # This is a running XOR, done on 64 bytes at once: first within each word of bits, and then from word to word.
+    words = np.frombuffer(np.packbits(is_quote, bitorder="little").tobytes() + bytes(8), "<u8", len(text) // 64 + 1)
+    for shift in 1, 2, 4, 8, 16, 32:
+        words = words ^ words << np.uint64(shift)
+    words[1:] ^= -np.bitwise_xor.accumulate(words >> np.uint64(63))[:-1]
+    return np.unpackbits(words.view(np.uint8), bitorder="little")
 
 
 def _check_size(text: bytes, what: str) -> None:

@@ -141,7 +141,7 @@ class Reader:
     def _entries(self, pieces: Iterator[bytes], first_id: int) -> pa.Table:
         """Parse some pieces. Most entries repeat the texts of another, so each such kind is converted only once."""
         kinds: dict[tuple[_Scalar, ...], int] = defaultdict(count().__next__)
-        kind: list[int] = []
+        kind = [np.zeros(0, np.int32)]
         lines: dict[str, list[bytes]] = {key: [] for key in ("id", "ts", "dur", "args")}
         for piece in pieces:
             try:
@@ -151,10 +151,10 @@ class Reader:
                 raise MalformedError(
                     f"damaged JSON: an entry of its list is not an object of an event: {cause}"
                 ) from None
-            kind += map(kinds.__getitem__, map(attrgetter(*_TEXTS), entries))
+            kind.append(np.fromiter(map(kinds.__getitem__, map(attrgetter(*_TEXTS), entries)), np.int32, len(entries)))
             for key, parts in lines.items():
                 parts.append(values.as_lines(map(attrgetter(key), entries)))
-        rows = np.array(kind, np.int32)
+        rows = np.concatenate(kind)
         found = {name: _spelt([each[at] for each in kinds]) for at, name in enumerate(_TEXTS.values())}
         pairs = pc.binary_join_element_wise(found["pid"], found["tid"], "\n", null_handling="replace")
         return pa.table(
@@ -215,7 +215,13 @@ def column(table: pa.Table, name: str) -> pa.Array:
 
 def of_phase(entries: pa.Table, phases: str) -> pa.Table:
     """The entries whose phase is one of the letters."""
-    return entries.filter(matching(column(entries, "phase"), f"^[{phases}]$"))
+    return having(entries, "phase", f"^[{phases}]$")
+
+
+def having(entries: pa.Table, key: str, pattern: str) -> pa.Table:
+    """The entries in whose text of that column the regular expression is found."""
+    is_found = matching(column(entries, key), pattern)
+    return entries.filter(is_found) if is_found.any() else entries[:0]
 
 
 def timed(entries: pa.Table) -> pa.Table:

@@ -15,24 +15,20 @@ from proflake._io.arrays import Ints
 from proflake._timeline.clock import PICOS_PER_MICRO
 
 ABSENT = msgspec.Raw(b"null")
+_EXACT_MICROS = 10**8
+"""Below this, as nearly all lengths are, a float tells every picosecond apart."""
 _ENCODER = msgspec.json.Encoder()
 
 
-def columns(objects: bytes, *keys: str) -> list[pa.StringArray]:
-    """For a compact JSON array of objects, the text of each key's value in each object; NULL where it is absent."""
-    used = tuple(key for key in keys if f'"{key}"'.encode() in objects)
-    decoded = _decoder(used).decode(objects)
-    found = {key: from_lines(as_lines(map(attrgetter(f"f{index}"), decoded))) for index, key in enumerate(used)}
-    return [found.get(key, pa.nulls(len(decoded), pa.string())) for key in keys]
-
-
 def arguments(args: pa.StringArray, *keys: str) -> list[pa.StringArray]:
-    """The same for a column of objects, such as the `args` of some entries."""
-    return columns(as_array(objects_only(args)), *keys)
+    """For a column of objects, such as the `args` of some entries, the text of each key's value; NULL if absent."""
+    decoded = _decoder(keys).decode(as_array(objects_only(args)))
+    return [from_lines(as_lines(map(attrgetter(f"f{index}"), decoded))) for index in range(len(keys))]
 
 
 def objects_only(values: pa.StringArray) -> pa.StringArray:
-    return pc.if_else(pc.starts_with(values, "{").fill_null(False), values, "{}")
+    is_object = pc.starts_with(values, "{").fill_null(False)
+    return pc.if_else(is_object, values, "{}") if is_object.false_count else values
 
 
 def as_array(values: pa.StringArray) -> bytes:
@@ -85,8 +81,10 @@ def microseconds(values: pa.StringArray) -> tuple[Ints, Ints]:
     numbers = pc.ascii_trim(values.fill_null("0"), '"')
     try:
         rough = numbers.cast(pa.float64()).to_numpy()
-        if not (np.abs(rough) < 2**62).all():
+        if not (largest := np.abs(rough).max(initial=0)) < 2**62:
             raise pa.ArrowInvalid
+        if largest < _EXACT_MICROS:
+            return np.divmod(np.floor(rough * PICOS_PER_MICRO + 0.5).astype(np.int64), PICOS_PER_MICRO)
         decimals = pc.if_else(pa.array(np.abs(rough) < 1e-7), "0", numbers).cast(pa.decimal128(38, 7), safe=False)
     except pa.ArrowInvalid:
         raise MalformedError("an interval lacks its time, or has an impossible one") from None

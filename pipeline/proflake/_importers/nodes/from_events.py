@@ -3,9 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.checkpoint.variable_values import add_checkpoint
 from proflake._importers.nodes.graph import Graph, emit_graph
-from proflake._importers.op_log.entries import add_op_logs
 from proflake._importers.output import Sink
 from proflake._importers.plan import RunPlan
 
@@ -34,6 +32,11 @@ class OpTable:
 
 def emit_nodes(graph: Graph, plan: RunPlan, sink: Sink) -> list[str]:
     """Emit the graph, with what the run's op log and checkpoint add to it. Returns warnings."""
-    warnings = add_op_logs(graph, plan, sink) + add_checkpoint(graph, plan)
+    warnings = []
+    if plan.of_kind("op_log", "checkpoint_index"):  # a JSON trace needs protobuf only for these
+        from proflake._importers.checkpoint.variable_values import add_checkpoint
+        from proflake._importers.op_log.entries import add_op_logs
+
+        warnings = add_op_logs(graph, plan, sink) + add_checkpoint(graph, plan)
     emit_graph(graph, sink)
     return warnings

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from proflake._importers.chrome_json import values
-from proflake._importers.chrome_json.reader import Reader, column, of_phase, on_clock, timed
+from proflake._importers.chrome_json.reader import Reader, column, having, of_phase, on_clock, timed
 from proflake._importers.output import Sink
 from proflake._io.arrays import Ints, Mask, ints, matching
 from proflake._timeline.clock import PICOS_PER_MICRO, Clock
@@ -100,7 +100,7 @@ class Capture(Timeline):
     """How many intervals were left out for their times."""
 
     def has_role(self, *roles: Role) -> Mask:
-        return np.isin(np.arange(len(Role)), roles)[self.role]
+        return np.logical_or.reduce([self.role == int(role) for role in roles])
 
 
 def read(reader: Reader, sink: Sink) -> Capture:
@@ -109,16 +109,14 @@ def read(reader: Reader, sink: Sink) -> Capture:
     allocations, flows = [], []
     for entries, intervals in reader.batches(sink):
         # With `use_python_export=True`, an allocation is written as an interval of a made-up length.
-        changes = timed(of_phase(entries.filter(matching(column(entries, "name"), _ALLOCATION)), "iIX"))
+        changes = timed(of_phase(having(entries, "name", _ALLOCATION), "iIX"))
         if (is_change := matching(column(intervals, "name"), _ALLOCATION)).any():
             intervals = intervals.filter(~is_change)
         for key, part in _columns(intervals, names, texts).items():
             parts[key].append(part)
         stated = map(values.integers, values.arguments(column(changes, "args"), *_MEMORY_KEYS))
         allocations.append(_points(changes, dict(zip(_MEMORY_KEYS, stated, strict=True))))
-        ends = timed(
-            of_phase(entries.filter(matching(column(entries, "category"), "^(fwdbwd|forward_backward)$")), "sf")
-        )
+        ends = timed(of_phase(having(entries, "category", "^(fwdbwd|forward_backward)$"), "sf"))
         is_end = pa.array(matching(column(ends, "phase"), "f"))
         flows.append(_points(ends, {"id": values.integers(column(ends, "id")), "is_end": is_end}))
 
