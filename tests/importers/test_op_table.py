@@ -48,12 +48,18 @@ def test_python_and_sql_know_a_name_alike(vocabulary, column):
     assert in_python == duckdb.connect().execute(query, [list(known)]).fetchone()[0] == list(known.values())
 
 
-def test_one_line_makes_a_kernel_a_collective_in_every_format(tmp_path, monkeypatch):
-    added = [*op_table.TABLE["kernel"], op_table.Entry("ring_sum.*", collective="all-reduce")]
-    monkeypatch.setitem(op_table.TABLE, "kernel", added)
+@pytest.mark.parametrize(
+    ("says", "expected"),
+    [
+        ({"collective": "all-reduce"}, ("kernel", "communication", "all-reduce")),
+        ({"role": "copies"}, ("copy", "copy", None)),
+    ],
+)
+def test_one_line_tells_every_format_what_a_kernel_is(tmp_path, monkeypatch, says, expected):
+    monkeypatch.setitem(op_table.TABLE, "kernel", [*op_table.TABLE["kernel"], op_table.Entry("novel.*", **says)])
     for path in (
-        capture(tmp_path, {GPU: {"Stream #7": [event("ring_sum_f16", 1, 5)]}}),
-        pytorch.trace(tmp_path / "t.json", [pytorch.kernel(1, "ring_sum_f16", 1, 5)]),
+        capture(tmp_path, {GPU: {"Stream #7": [event("novel_f16", 1, 5)]}}),
+        pytorch.trace(tmp_path / "t.json", [pytorch.kernel(1, "novel_f16", 1, 5)]),
     ):
         [row] = proflake.flatten(path)["events"].to_pylist()
-        assert (row["activity"], row["collective"]) == ("communication", "all-reduce")
+        assert (row["category"], row["activity"], row["collective"]) == expected

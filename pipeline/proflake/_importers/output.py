@@ -54,7 +54,7 @@ def conformed(table: str, rows: pa.Table, run: str, run_id: str) -> pa.Table:
     return pa.Table.from_arrays(columns, schema.names)
 
 
-# Batch after batch has the same length, and so needs the same columns of nothing but NULL or the run's name.
+# Most batches have the same length, so the columns that hold only NULL or the run's name are made once.
 _nulls, _repeated = lru_cache(8)(pa.nulls), lru_cache(4)(constant)
 
 

@@ -101,7 +101,7 @@ def matching(texts: pa.Array, pattern: str) -> Mask:
         is_found = matching(texts.dictionary, pattern)
         if not is_found.any():
             return np.zeros(len(texts), bool)
-        return np.append(is_found, False).take(texts.indices.fill_null(-1).to_numpy())
+        return np.take(np.append(is_found, False), ints(texts.indices.fill_null(-1)))
     return np.asarray(pc.match_substring_regex(texts, pattern).fill_null(False), bool)
 
 

@@ -19,7 +19,7 @@ class Lane:
     """A thread or a stream."""
 
     device: str
-    name: str | None
+    name: str
     is_accelerator: bool
 
 

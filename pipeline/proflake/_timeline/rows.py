@@ -41,12 +41,12 @@ class Meanings(NamedTuple):
 def rows_of(
     events: Timeline, meanings: Meanings, own_columns: Iterable[Columns], origin_nanos: int
 ) -> Iterator[tuple[str, pa.Table]]:
-    """Yield rows with their table's name. `own_columns` has the format's own columns of `events` for each block."""
+    """Yield rows with their table's name. `own_columns` adds or replaces columns of `events` for each block."""
     devices, device_of_lane = _devices(events)
     steps = meanings.steps
     batches = _in_whole_steps(events, meanings.executions, steps)
     # Rows of `events` are quicker to make than to write, so the sums are worked out while the writer catches up.
-    for rows, batch in zip_longest(event_rows(events, _with_meanings(events, meanings, own_columns)), batches):
+    for rows, batch in zip_longest(_event_rows(events, meanings, own_columns), batches):
         if rows is not None:
             yield "events", rows
             events.spill.release()
@@ -59,26 +59,6 @@ def rows_of(
             )
             events.spill.release()
     events.spill.settle()
-
-
-def event_rows(events: Timeline, own_columns: Iterable[Columns]) -> Iterator[pa.Table]:
-    """Yield each block's rows of `events`: the columns that every timeline has, and the given ones, which win."""
-    devices, lanes = (
-        pa.array([getattr(lane, part) for lane in events.lanes], pa.string()).dictionary_encode()
-        for part in ("device", "name")
-    )
-    on_device = np.array([lane.is_accelerator for lane in events.lanes], np.int32)
-    for block, own in zip(blocks(len(events)), own_columns, strict=True):
-        lane = events.lane[block]
-        columns = {
-            "name": compact_labels(events.name[block], events.names),
-            "device": devices.take(lane),
-            "lane": lanes.take(lane),
-            "side": labels(on_device[lane], ["host", "device"]),
-            "start_picos": events.start[block],
-            "duration_picos": events.duration[block],
-        }
-        yield pa.table(columns | own)
 
 
 def unless_negative(**columns: NDArray[Any]) -> Columns:
@@ -102,18 +82,29 @@ def placements(events: Timeline, node: Rows, ran: Indices, nodes: int) -> list[s
     return [devices[index] if index < len(devices) else "" for index in placed.tolist()]
 
 
-def _with_meanings(events: Timeline, meanings: Meanings, own_columns: Iterable[Columns]) -> Iterator[Columns]:
+def _event_rows(events: Timeline, meanings: Meanings, own_columns: Iterable[Columns]) -> Iterator[pa.Table]:
+    devices, lanes = (
+        pa.array([getattr(lane, part) for lane in events.lanes], pa.string()).dictionary_encode()
+        for part in ("device", "name")
+    )
+    on_device = np.array([lane.is_accelerator for lane in events.lanes], np.int32)
     for block, own in zip(blocks(len(events)), own_columns, strict=True):
-        step = meanings.steps.of_event[block].astype(np.intp)
-        collective = meanings.collective.at(np.arange(block.start, block.stop), -1)
+        lane, step = events.lane[block], meanings.steps.of_event[block].astype(np.intp)
         columns = {
             "step": masked(meanings.steps.numbers.take(step), step < 0),
+            "name": compact_labels(events.name[block], events.names),
+            "device": compact_labels(devices.indices.to_numpy()[lane], devices.dictionary),
+            "lane": compact_labels(lanes.indices.to_numpy()[lane], lanes.dictionary),
+            "side": labels(on_device[lane], ["host", "device"]),
             "category": labels(meanings.category[block], CATEGORIES),
             "activity": labels(meanings.activity[block], ACTIVITIES),
+            "start_picos": events.start[block],
+            "duration_picos": events.duration[block],
         }
         if len(meanings.collective.events):
-            columns["collective"] = labels(collective.clip(0), COLLECTIVES, collective < 0)
-        yield columns | unless_negative(node_id=meanings.node[block]) | own
+            kinds = meanings.collective.at(np.arange(block.start, block.stop), -1)
+            columns["collective"] = labels(kinds.clip(0), COLLECTIVES, kinds < 0)
+        yield pa.table(columns | unless_negative(node_id=meanings.node[block]) | own)
 
 
 def _devices(events: Timeline) -> tuple[list[str], Rows]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from proflake._io.arrays import Ints, Mask, fields, ints, items, positions
+from proflake._io.arrays import Ints, fields, ints, items, positions
 from proflake._timeline.columns import Numbering
 
 MAX_DEPTH = 1000
@@ -45,20 +45,13 @@ class Stacks:
         }
         return cls(pa.StructArray.from_arrays(list(columns.values()), list(columns)), distinct, of_node)
 
-    def warnings(self) -> list[str]:
-        """A trace's importer leaves out the frames beyond MAX_DEPTH, so say if any stack has that many."""
-        cut = int((ints(self.distinct.value_lengths())[self.of_node] >= MAX_DEPTH).sum())
-        return [f"the stacks of {cut:,} ops reach the limit of {MAX_DEPTH:,} frames, and lack any beyond it"] * (
-            cut > 0
-        )
-
-    def has_frames(self) -> Mask:
-        """Per node, whether it has any frame."""
-        return ints(self.distinct.value_lengths())[self.of_node] > 0
+    def depths(self) -> Ints:
+        """How many frames each node has."""
+        return ints(self.distinct.value_lengths())[self.of_node]
 
     def filled_from(self, other: "Stacks") -> "Stacks":
         """These stacks, with the other's for each node that has none."""
-        chosen = np.where(self.has_frames(), self.of_node, other.of_node + len(self.distinct))
+        chosen = np.where(self.depths() > 0, self.of_node, other.of_node + len(self.distinct))
         shifted = pa.ListArray.from_arrays(other.distinct.offsets, ints(other.distinct.values) + len(self.frames))
         return Stacks(pa.concat_arrays([self.frames, other.frames]), pa.concat_arrays([self.distinct, shifted]), chosen)
 

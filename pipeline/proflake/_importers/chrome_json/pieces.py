@@ -13,7 +13,7 @@ PIECE_BYTES = 1 << 18
 """A piece and the objects parsed from it then fit the processor's cache, which halves the time of parsing."""
 MAX_ENTRY_BYTES = 8 << 20
 """The limit for one entry, and for what stands before or after the list of entries."""
-MAX_DEPTH = 100
+MAX_NESTING = 100
 MIN_MEAN_BYTES = 16
 """An entry with a phase and a time is longer than this. Millions of `{}` would cost far more than their size."""
 
@@ -80,8 +80,8 @@ def _whole_entries(text: bytes) -> tuple[int, bool]:
     brackets = brackets[_in_strings(text)[brackets] == 0]
     depths = np.cumsum(np.where(folded[brackets] == ord("{"), 1, -1))
     count = int(np.argmax(np.append(depths < 0, True)))
-    if depths[:count].max(initial=0) > MAX_DEPTH:
-        raise MalformedError(f"its JSON is nested more than {MAX_DEPTH} levels deep, the limit")
+    if depths[:count].max(initial=0) > MAX_NESTING:
+        raise MalformedError(f"its JSON is nested more than {MAX_NESTING} levels deep, the limit")
     ends = brackets[:count][depths[:count] == 0]
     if len(ends) > 1000 and ends[-1] < MIN_MEAN_BYTES * len(ends):
         raise MalformedError(f"its entries are nearly empty: they average under {MIN_MEAN_BYTES} bytes, the limit")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from proflake._importers.graph_def.static_tensor import Gap, Shape, Tensor, contradict, is_complete, narrowed
 
-# The first axis of these ops is no batch size: the data decides it, always or where no open shape is to blame.
+# The data decides the first axis of these ops' results, so it is no batch size. For the second list, that holds only
+# where no input has an open shape.
 _SIZED_BY_DATA = re.compile(
     r"Where|Unique.*|NonMaxSuppression.*|DynamicPartition|ListDiff|Segment.*|DecodeJpeg|DecodePng"
 )

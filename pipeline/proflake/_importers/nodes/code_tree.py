@@ -14,7 +14,7 @@ from proflake._timeline.stacks import MAX_DEPTH, Stacks
 
 def code_tree(names: Sequence[str], name_order: Ints, node_ids: Ints, stacks: Stacks) -> Tree | None:
     """Build the tree, or return None if no node has a stack."""
-    members, owners = _members(names, name_order[stacks.has_frames()[name_order]].tolist())
+    members, owners = _members(names, name_order[stacks.depths()[name_order] > 0].tolist())
     if not len(members):
         return None
 

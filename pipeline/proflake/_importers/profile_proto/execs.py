@@ -70,7 +70,9 @@ class ExecFlattener:
                 "is_derived": np.zeros(count, bool),
             }
         self._event_count += count
-        self._sink.add("events", pa.table(columns))  # Even if unwanted, they show that the run has timings.
+        self._sink.add(
+            "events", pa.table(columns)
+        )  # Give the sink the events even if it does not want them, since they show that the run has timings.
         return arrays.sums(exec_of_device[device_of_event], durations, len(by_device))
 
 

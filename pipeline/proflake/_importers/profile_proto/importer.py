@@ -26,7 +26,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     nodes, rest, execs = _stream(source, sink)
     kept = last_of_each(ints(nodes.field("node_id")))
     if len(kept) < len(nodes):
-        # A repeated key replaces a node whose rows are already out. Only joined files have that: start again.
+        # In joined files a repeated key replaces a node whose rows the sink already has, so start again.
         sink.clear()
         nodes, rest, execs = _stream(source, sink, kept)
     # Ids follow the graph's order, in which neighbours are alike and so compress well.

@@ -93,7 +93,7 @@ class Execs:
             "accelerator_exec_micros": accelerator,
             "devices": pa.ListArray.from_arrays(offsets_of(row[seen], count), devices),
         }
-        # The same entries, in the same order, as those of `memory`.
+        # These are the entries of `memory`, in the same order.
         row = row[has_memory > 0]
         sizes = {name: sums(row, ints(memory[name]), count) for name in EXEC_BYTES}
         self._sink.add("execs", pa.table(columns | sizes))

@@ -12,7 +12,7 @@ from proflake._importers.nodes.graph import Graph
 from proflake._importers.output import Sink
 from proflake._importers.xla import tables
 from proflake._importers.xla.dataflow import find_inputs
-from proflake._importers.xla.lookup import Reference, describe, look_up, warnings_of
+from proflake._importers.xla.lookup import Reference, describe, find_instructions, warnings_of
 from proflake._importers.xla.memory_plan import MemoryPlans
 from proflake._importers.xla.op_nodes import OpNodes, edge_rows
 from proflake._importers.xla.origins import Origin, Origins
@@ -72,7 +72,7 @@ class Linker:
 
     def __init__(self, payloads: dict[ProgramKey, bytes], references: list[Reference], ops: OpTable) -> None:
         held_keys, held, self._plans, damage = _read(payloads)
-        ids = look_up(held, held_keys, references)
+        ids = find_instructions(held, held_keys, references)
         missing = [reference for reference, found in zip(references, ids.tolist(), strict=True) if found < 0]
         self.warnings = damage + warnings_of(missing, list(payloads))
 

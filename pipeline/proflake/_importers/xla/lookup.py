@@ -32,7 +32,7 @@ def is_command_buffer(instruction: str) -> bool:
     return instruction.startswith("command_buffer")
 
 
-def look_up(programs: Programs, keys: list[ProgramKey], references: list[Reference]) -> Ints:
+def find_instructions(programs: Programs, keys: list[ProgramKey], references: list[Reference]) -> Ints:
     """The row of each reference's instruction; -1 if the programs lack it."""
     rows_by_key = _rows_by_key(keys)
     program = np.array([_program_row(reference.program, rows_by_key) for reference in references], np.int64)
@@ -43,7 +43,7 @@ def look_up(programs: Programs, keys: list[ProgramKey], references: list[Referen
         computation_names = programs.computations.field("name")
         called = programs.find_in_programs(program, names, programs.program_of_computation, computation_names)
         rows = np.where(rows >= 0, rows, np.append(programs.caller, -1)[called])
-        # Newer ones do not. There a kernel that XLA generated is known by its name, which is its fusion's.
+        # Newer versions of XLA drop the command buffer, so find a generated kernel by its name, its fusion's.
         fusions = np.flatnonzero(programs.has_opcode("fusion"))
         spelt = [re.sub(r"\W", "_", name) for name in texts_at(programs.names, fusions)]
         kernels = pa.array([reference.kernel.removesuffix(".kd") for reference in references], pa.string())

@@ -64,7 +64,7 @@ class Programs:
         root_ids = ints(self.computations.field("root_id")) & _LOCAL_ID
         self.root = find(np.arange(len(root_ids)) << 32 | root_ids, keys)
 
-        # Likewise, `calling` names the computation `called`.
+        # Calls are flat rows too: the instruction `calling` names the computation `called`.
         self.calling, called_ids = items(self.fields.field("called_computation_ids"))
         self.called = self.find_in_programs(
             self.program[self.calling], called_ids, self.program_of_computation, self.computations.field("id")

@@ -63,7 +63,7 @@ def find_input(events: Events, causes: Causes, annotations: Ints, markers: Ints,
     is_data_line, fetches, by_python, in_pipeline = _pipeline(events)
     if len(annotations):  # an annotation that is a step, or contains one, does more than load
         annotations = annotations[~(events.mask(markers) | ancestors(markers, causes.around))[annotations]]
-    # Python's threads share one name. The runtime's have others, and events of their own such as `ActualLoad`.
+    # Keep the annotations of Python's threads, which share one name. The runtime's threads have `ActualLoad` and such.
     thread_names = np.array([line.name.partition("/")[0] for line in events.lanes], object)
     python_names = set(thread_names[drivers])
     annotations = np.extract([name in python_names for name in thread_names[events.lane[annotations]]], annotations)
@@ -133,7 +133,7 @@ def find_activities(
     # A loop or a function would hide the waits that it contains. Its own ops show when it computed.
     waits = np.flatnonzero((activity != COMPUTE) & (activity != NONE))
     holders = np.flatnonzero(ancestors(np.r_[waits, events.named(TF_PROGRAM_RUN)], causes.around))
-    # A TPU's clock is coarse enough for any instruction to seem to contain its neighbour.
+    # On a TPU only loops, calls and branches count: its clock is so coarse that any op may seem to hold its neighbour.
     is_caller = events.on(LineRole.THREAD)[holders] | events.is_named(r"^%?(while|call|cond)", holders)
     activity[holders[is_caller & (activity[holders] == COMPUTE)]] = NONE
     activity[data.is_background] = BACKGROUND

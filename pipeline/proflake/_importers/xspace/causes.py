@@ -8,7 +8,7 @@ import numpy as np
 from proflake._importers.xspace.events import Events
 from proflake._importers.xspace.ops import LineRole
 from proflake._io.arrays import Ints
-from proflake._timeline.columns import Numbering, Rows, Sparse, blocks, gather, groups
+from proflake._timeline.columns import Numbering, Rows, Sparse, blocks, find, gather, groups
 from proflake._timeline.events import OP
 from proflake._timeline.nesting import follow, nearest, open_at
 
@@ -112,9 +112,8 @@ class Causes:
 
 def matched(effects: Sparse, causes: Sparse) -> Pairs:
     """Join effects to causes on their values. Return the effects that matched, and the first matching cause of each."""
-    values, first = np.unique(causes.values, return_index=True)
-    found = Sparse(values, causes.events[first]).at(effects.values, -1)
-    return effects.events[found >= 0], found[found >= 0]
+    found = find(effects.values, causes.values)
+    return effects.events[found >= 0], causes.events[found[found >= 0]]
 
 
 def _nesting(events: Events) -> Rows:

@@ -37,7 +37,6 @@ class Texts(NamedTuple):
 
 @dataclass
 class Line(Lane):
-    name: str
     plane: Plane
     role: LineRole
     timestamp_ns: int

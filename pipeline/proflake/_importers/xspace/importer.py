@@ -42,8 +42,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     compiled.emit(graph, sink)
     events.spill.settle()
     complaints = notes["error"] + notes["warning"]
-    flaws = found.warnings(events) + compiled.warnings + (graph.stacks.warnings() if graph.stacks else [])
-    flaws += [f"the profiler reported: {text}" for text in complaints]
+    flaws = found.warnings(events) + compiled.warnings + [f"the profiler reported: {text}" for text in complaints]
     warnings = emit_nodes(graph, plan, sink) + [f"{plan.sources[0].path}: {flaw}" for flaw in flaws]
 
     has_dropped = (

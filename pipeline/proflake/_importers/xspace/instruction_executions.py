@@ -12,6 +12,7 @@ from proflake._timeline.columns import Sparse, find, groups, ranks
 
 _END = "end: "
 _DIRECTLY_PICOS = 100 * 10**6
+"""An event that begins this soon after another has ended counts as following it directly."""
 
 
 class InstructionEvents(NamedTuple):

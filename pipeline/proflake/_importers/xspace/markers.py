@@ -100,12 +100,15 @@ def _repeated_calls(events: Events, causes: Causes, calls: Ints, work: Ints) -> 
 
 
 def _repeated_fetches(events: Events, causes: Causes, data: InputEvents, work: Ints) -> Ints:
-    """A loop that runs op by op still fetches once per step. The fetch stays an op, and the event around it marks."""
+    """Return the markers of a loop that runs op by op, which still fetches its data once in each step.
+
+    The marker is the event around the fetch, since the fetch itself must keep the category `op`.
+    """
     fetches = np.intersect1d(data.waits, events.named(EAGER_FETCH))
     marks = causes.around[fetches[np.argsort(events.start[fetches])]].astype(np.int64)
     if len(marks) < 2 or not np.isin(marks, events.named("^EagerExecute$")).all():
         return marks[:0]
-    # The fetch that finds the end of the data is followed by next to nothing.
+    # Leave out the fetch that finds the end of the data. Hardly any ops follow it.
     ops = np.bincount(np.searchsorted(events.start[marks], events.start[work]), minlength=len(marks) + 1)[1:]
     marks = np.sort(marks[8 * ops > np.median(ops)])
     return marks if len(marks) > 1 else marks[:0]

@@ -1,11 +1,12 @@
-"""Classifies an XSpace's lines by what they hold, and finds the framework op that each event belongs to."""
+"""Classifies an XSpace's lines by what they hold, and finds the op or instruction that each event belongs to."""
 
 import re
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from proflake._importers.xla.lookup import Reference
-from proflake._importers.xspace.instruction_references import instruction_in, reference_of
+from proflake._importers.xla.described import Description
+from proflake._importers.xla.lookup import Reference, is_command_buffer
+from proflake._importers.xla.programs import ProgramKey
 from proflake._importers.xspace.plane import Kind, Plane
 
 NAMING_TEXTS = ("tf_op", "level 0", "hlo_op", "name", "memcpy_details", "hlo_module")
@@ -82,11 +83,11 @@ def meaning(role: LineRole, kind: Kind, own_stats: dict[str, Any]) -> tuple[str,
         is_copy = "memcpy_details" in stats or _COPY.match(kind.name)
         return "copy" if is_copy else "kernel", _op_in_stats(kind, stats)
     if role == LineRole.XLA_OPS:
-        return "kernel", _op_in_stats(kind, {"hlo_op": kind.display_name or instruction_in(kind.name)} | stats)
+        return "kernel", _op_in_stats(kind, {"hlo_op": kind.display_name or _instruction_in(kind.name)} | stats)
     if role == LineRole.FRAMEWORK_OPS:
         return "kernel", _parse(kind.name)
     if role == LineRole.ASYNC_OPS:
-        span = reference_of(kind, stats | {"hlo_op": instruction_in(kind.name)}, None, is_op=False)
+        span = _reference_of(kind, stats | {"hlo_op": _instruction_in(kind.name)}, None, is_op=False)
         return "copy" if kind.name.lstrip("%").startswith("copy") else "transfer", span
     return "step" if role == LineRole.STEPS else "other", None
 
@@ -96,7 +97,7 @@ def _op_in_stats(kind: Kind, stats: dict[str, Any]) -> NamedOp | Reference | Non
     if not hlo_op:
         return (_parse(tf_op) or NamedOp(tf_op, None)) if tf_op else _parse(level_0)
     # A GPU kernel's `tf_op` may name just the program.
-    return reference_of(kind, stats, None if tf_op.startswith("XlaModule") else _parse(tf_op))
+    return _reference_of(kind, stats, None if tf_op.startswith("XlaModule") else _parse(tf_op))
 
 
 def _parse(text: str) -> NamedOp | None:
@@ -116,3 +117,31 @@ def _type_in_name(name: str) -> str:
     if name.endswith("]") and not bracket:
         head = name.partition("[")[0].rpartition("/")[2]
     return re.sub(r"^p?jit\((.*)\)$|[._]\d+$", r"\1", head) or name
+
+
+def _instruction_in(text: str) -> str:
+    """A TPU's event is named by its instruction's whole text, as in `%add.1 = f32[8]{0} add(...)`."""
+    return text.partition(" = ")[0].lstrip("%")
+
+
+def _reference_of(kind: Kind, stats: dict[str, Any], op: NamedOp | None, is_op: bool = True) -> Reference:
+    """`stats` has the instruction as `hlo_op`, and `op` is the name and type that the stat `tf_op` gives, if any."""
+    hlo_op, program_id, stated_name = str(stats["hlo_op"]), stats.get("program_id"), str(stats.get("name") or "")
+    name = hlo_op.rpartition("::")[2] or hlo_op
+    op_name, op_type = (stated_name, "") if stated_name or not op else op
+    # TensorFlow's types are kept. JAX's are read from the name later, with those of the program's instructions.
+    op_type = op_type if op_type and re.match("[A-Z_]", op_type) else ""
+    stack = str(stats.get("source_stack") or stats.get("source") or "")
+    return Reference(
+        ProgramKey(str(stats.get("hlo_module") or ""), str(program_id % 2**64) if isinstance(program_id, int) else ""),
+        Description(name, kind.name * (" = " in kind.name), op_name, op_type, stack),
+        stated_name,
+        kind.name * is_command_buffer(name),
+        _count(stats.get("flops")),
+        _count(stats.get("bytes_accessed")),
+        is_op,
+    )
+
+
+def _count(value: object) -> int:
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**63 else -1

@@ -72,7 +72,7 @@ def _parts_of_line(file: BinaryIO, start: int, end: int) -> Iterator[pa.StructAr
     while start < end:
         file.seek(start)
         data, part = file.read(min(_PIECE_BYTES, end - start)), None
-        # Only whole fields decode, so a guess that decodes was right.
+        # A piece that ends inside a field fails to decode, so a guessed boundary that decodes is a true one.
         with suppress(MalformedError):
             if size := len(data) if start + len(data) == end else _guess_boundary(data):
                 part = _decode([data[:size]])

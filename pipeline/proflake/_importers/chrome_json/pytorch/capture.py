@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from proflake._io.arrays import Ints, Mask, ints, matching
 from proflake._timeline.clock import PICOS_PER_MICRO, Clock
 from proflake._timeline.columns import Numbering, Rows
 from proflake._timeline.events import Lane, Timeline
+from proflake._timeline.op_kinds import is_listed
 
 
 class Role(IntEnum):
@@ -88,9 +90,9 @@ class Capture(Timeline):
     inputs: Rows
     """An index into `texts`, of the JSON `[shapes, types, values, strides]`."""
     context: Rows
-    """Likewise, of `[call stack, module hierarchy]`, which older versions and TorchScript give for each op."""
+    """An index into `texts`, of `[call stack, module hierarchy]`, which old traces and TorchScript state."""
     message: Rows
-    """Likewise, of a collective's `[kind, elements of its result, type]`."""
+    """An index into `texts`, of a collective's `[kind, elements of its result, type]`."""
     texts: list[str]
     allocations: Points
     flows: Points
@@ -100,7 +102,7 @@ class Capture(Timeline):
     """How many intervals were left out for their times."""
 
     def has_role(self, *roles: Role) -> Mask:
-        return np.logical_or.reduce([self.role == int(role) for role in roles])
+        return reduce(np.logical_or, (self.role == int(role) for role in roles))
 
 
 def read(reader: Reader, sink: Sink) -> Capture:
@@ -150,6 +152,8 @@ def read(reader: Reader, sink: Sink) -> Capture:
     capture.role[is_op & capture.is_named(f"{_ANNOTATIONS}|{COMPILING}")] = Role.ANNOTATION
     capture.role[is_op & capture.is_named(_PROFILERS_OWN)] = Role.OTHER
     capture.role[is_op & capture.is_named(r"^ProfilerStep#\d{1,18}$")] = Role.MARKER
+    is_copy = capture.is_named(is_listed(capture.names, "kernel", "role", "copies"))
+    capture.role[capture.has_role(Role.KERNEL) & is_copy] = Role.COPY
     return capture
 
 
@@ -189,7 +193,7 @@ def _columns(intervals: pa.Table, names: Numbering, texts: Numbering) -> dict[st
         *("External id", "Sequence number", "Fwd thread id", "Input Dims", "Input dims", "Input type"),
         *("Concrete Inputs", "Call stack", "Module Hierarchy"),
     )
-    # Only these ops' counts need the values of their arguments, and those of other ops vary from call to call.
+    # Keep arguments' values only where FLOPs depend on them. Those of other ops vary, which would multiply the calls.
     given = pc.if_else(matching(name, "convolution|batch_norm")[rows], given, None)
     is_matmul = matching(name, "^aten::[a-z]*m[mv]_?$")[rows]
     [strides] = values.arguments(args.take(rows[is_matmul]), "Input Strides")

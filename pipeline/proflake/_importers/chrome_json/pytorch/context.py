@@ -15,7 +15,7 @@ from proflake._timeline.nesting import ancestors, depths, nearest
 from proflake._timeline.stacks import MAX_DEPTH
 
 PHASES = ["forward", "backward", "recompute", "optimizer", "input"]
-FORWARD, BACKWARD, RECOMPUTE, OPTIMIZER, INPUT = range(len(PHASES))
+FORWARD, BACKWARD, RECOMPUTE, OPTIMIZER, LOADING = range(len(PHASES))
 FRAME = r"^(.*)\((\d{1,9})\): (.*)$"
 
 _MODULE = "nn.Module: "
@@ -51,7 +51,7 @@ def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: 
 
     phase = np.full(len(capture), FORWARD, np.int8)
     phase[_in_optimizer(capture, nesting) | _has_frame(paths, _KERAS_OPTIMIZER)[stack]] = OPTIMIZER
-    phase[is_input] = INPUT
+    phase[is_input] = LOADING
     in_backward = nesting.backward >= 0
     phase[in_backward] = BACKWARD
     # Activation checkpointing runs forward code again from within one of autograd's nodes.

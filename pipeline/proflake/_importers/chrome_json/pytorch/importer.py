@@ -1,24 +1,28 @@
 """A capture of PyTorch's profiler, as events, nodes, calls and allocations."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import pyarrow as pa
 
 from proflake._importers.chrome_json.format import tags_of_rank
-from proflake._importers.chrome_json.pytorch.activities import activities_of
+from proflake._importers.chrome_json.pytorch.activities import activities_of, find_collectives
 from proflake._importers.chrome_json.pytorch.calls import emit_calls, products
-from proflake._importers.chrome_json.pytorch.capture import Capture, Role, read
-from proflake._importers.chrome_json.pytorch.collectives import find_collectives
-from proflake._importers.chrome_json.pytorch.context import INPUT, MAX_SCOPES, Context, context_of
+from proflake._importers.chrome_json.pytorch.capture import GPU, Capture, Role, read
+from proflake._importers.chrome_json.pytorch.context import MAX_SCOPES, Context, context_of
 from proflake._importers.chrome_json.pytorch.memory import emit_allocations
 from proflake._importers.chrome_json.pytorch.nesting import Nesting, nesting_of
 from proflake._importers.chrome_json.pytorch.nodes import nodes_of
-from proflake._importers.chrome_json.pytorch.rows import emit_accelerators, emit_events
 from proflake._importers.chrome_json.pytorch.steps import find_steps, launched_earlier, steps_of_intervals
 from proflake._importers.chrome_json.reader import Reader
 from proflake._importers.nodes.from_events import emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._io.arrays import Mask
-from proflake._timeline.activities import BACKGROUND, COMPILE, COMPUTE
+from proflake._timeline.activities import BACKGROUND, COMPILE, COMPUTE, INPUT
+from proflake._timeline.columns import Rows, blocks, ids_where
+from proflake._timeline.events import COPY, KERNEL, OP, OTHER, STEP
+from proflake._timeline.rows import Columns, Meanings, rows_of, unless_negative
 from proflake._timeline.steps import FROM_MARKERS, Steps, unplaced_warnings
 
 
@@ -39,12 +43,17 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
 
     # While it compiles, PyTorch runs the ops on tensors without data.
     call = emit_calls(capture, nesting, node, activity != COMPILE, is_kernel & (activity == COMPUTE), sink)
-    emit_events(capture, nesting, steps, node, call, activity, collectives, sink)
-    emit_accelerators(reader.header.get("deviceProperties"), capture, sink)
+    cases = [nesting.is_op, capture.mask(steps.markers), is_kernel, capture.has_role(Role.COPY)]
+    category = np.select(cases, [OP, STEP, KERNEL, COPY], OTHER).astype(np.int8)
+    # Ops nest several deep, so `execs` gets their self times.
+    executions = ids_where((category <= KERNEL) & (node >= 0))
+    meanings = Meanings(category, activity, node, steps, collectives, executions, nesting.self_picos.take)
+    own_columns = _own_columns(capture, nesting, call, category <= COPY)
+    for table, rows in rows_of(capture, meanings, own_columns, capture.origin_nanos or 0):
+        sink.add(table, rows)
+    _emit_accelerators(reader.header.get("deviceProperties"), capture, sink)
     emit_allocations(capture, nesting, bounds, node, sink)
-    flaws = _flaws(capture, nesting, context, steps, activity == COMPUTE) + (
-        graph.stacks.warnings() if graph.stacks else []
-    )
+    flaws = _flaws(capture, nesting, context, steps, activity == COMPUTE)
     warnings = emit_nodes(graph, plan, sink) + reader.warnings() + [f"{source.path}: {flaw}" for flaw in flaws]
 
     had_gpu = bool(reader.header.get("deviceProperties") or len(capture.named("LaunchKernel")))
@@ -65,6 +74,37 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         lacks=[what for what, applies in lacks.items() if applies],
         warnings=warnings,
     )
+
+
+def _own_columns(capture: Capture, nesting: Nesting, call: Rows, has_self_time: Mask) -> Iterator[Columns]:
+    is_derived = nesting.is_repeat | capture.has_role(Role.ON_DEVICE) | capture.is_named(r"^PyTorch Profiler \(")
+    event_ids = np.append(capture.event_id, -1)
+    for block in blocks(len(capture)):
+        launch = nesting.launch[block]
+        yield {"event_id": event_ids[block], "is_derived": is_derived[block]} | unless_negative(
+            call_id=call[block],
+            bytes=capture.bytes[block],
+            parent_id=event_ids[nesting.parent[block]],
+            cause_id=event_ids[np.where(launch >= 0, launch, nesting.owner[block])],
+            self_picos=np.where(has_self_time[block], nesting.self_picos[block], -1),
+        )
+
+
+def _emit_accelerators(properties: object, capture: Capture, sink: Sink) -> None:
+    """`properties` is the capture's list `deviceProperties`, which has the host's unused GPUs too."""
+    listed = [each for each in properties if isinstance(each, dict)] if isinstance(properties, list) else []
+    by_number = {str(each.get("id")): each for each in listed}
+    # ROCm's kernels number the GPUs differently from this list. Where all are alike, the number does not matter.
+    alike = listed[0] if len({str(each.get("name")) for each in listed}) == 1 else {}
+    for device in dict.fromkeys(lane.device for lane in capture.lanes if lane.is_accelerator):
+        stated = by_number.get(device.removeprefix(GPU), alike)
+        major, minor, cores, size = (
+            value if type(value := stated.get(key)) is int and 0 <= value < 2**63 else None
+            for key in ("computeMajor", "computeMinor", "numSms", "totalGlobalMem")
+        )
+        row = {"device": device, "model": str(stated["name"]) if stated.get("name") else None}
+        row |= {"compute_capability": None if None in (major, minor) else f"{major}.{minor}"}
+        sink.add("accelerators", pa.Table.from_pylist([row | {"cores": cores, "memory_bytes": size}]))
 
 
 def _flaws(capture: Capture, nesting: Nesting, context: Context, steps: Steps, is_work: Mask) -> list[str]:

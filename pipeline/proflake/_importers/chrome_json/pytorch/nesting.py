@@ -49,8 +49,8 @@ def nesting_of(capture: Capture) -> Nesting:
     parent = nest(capture, is_op | is_runtime)
     caller = nearest(is_op, parent)
     parent = take(caller, parent)
-    # Some versions put a launch on a thread of another number, or lose it, so the external id is the only tie.
-    # In 2022 that id merely repeated the correlation id.
+    # Some versions of PyTorch lose a launch, or give it the wrong thread, so only the external id names its op.
+    # In traces of 2022 that id merely repeats the correlation id, and is of no use.
     is_orphan = (is_runtime | on_device) & (caller < 0) & (capture.external_id != capture.link)
     external_id = np.where(capture.external_id > 0, capture.external_id, -1)
     caller = np.maximum(caller, latest_before(external_id, capture.start, is_op, is_orphan))
@@ -70,7 +70,7 @@ def _forward(capture: Capture, is_op: Mask, parent: Rows, is_node: Mask) -> Rows
     """Return the forward op of each op in one of autograd's nodes: the last op with the node's sequence number."""
     is_forward = is_op & capture.has_role(Role.OP) & ~is_node
     forward = latest_before(capture.link, capture.start, is_forward, is_node)
-    # Each thread counts for itself, so the numbers of two threads may clash. The arrows of newer captures cannot.
+    # Each thread has its own sequence numbers, so two may clash. Prefer the arrows that newer captures record.
     flows = capture.flows
     op = innermost_at(capture, is_op, flows.thread, flows.start)
     is_end, arrow = np.asarray(flows.args["is_end"], bool), ints(flows.args["id"].fill_null(-1))

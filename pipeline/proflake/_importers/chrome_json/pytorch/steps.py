@@ -101,7 +101,7 @@ def _repeats(capture: Capture, nesting: Nesting, is_product: Mask) -> Iterator[t
         yield annotations, False
     updates = np.flatnonzero(nesting.is_op & capture.is_named(r"^Optimizer\.step#"))
     if len(updates):
-        # One optimizer may call another, and a step may use several.
+        # One optimizer may call another, and a step may use several, so follow the one whose update ends last.
         last = updates[np.argmax(capture.end(updates))]
         yield (
             _closing_updates(capture, nesting, is_product, updates[capture.name[updates] == capture.name[last]]),
@@ -114,7 +114,7 @@ def _repeats(capture: Capture, nesting: Nesting, is_product: Mask) -> Iterator[t
     if len(calls):
         costliest = sums(capture.name[calls].astype(np.int64), capture.duration[calls], len(capture.names)).argmax()
         calls = calls[capture.name[calls] == costliest]
-    # One pass through a stack of equal blocks repeats too, but it calls the model only once.
+    # The ops of one pass through equal blocks repeat too. So a true period must divide the model's calls evenly.
     if len(last_ops := _period_ends(capture, nesting, len(calls))) > 1:
         yield last_ops, False
     yield calls, True
@@ -127,7 +127,7 @@ def _closing_updates(capture: Capture, nesting: Nesting, is_product: Mask, updat
     work = np.diff(np.searchsorted(work_starts, capture.end(updates)), prepend=0)
     if not work.any():
         return updates
-    # Several optimizers may share one backward pass.
+    # Of several optimizers that share one backward pass, keep the last.
     closing: Ints = updates[np.r_[work[1:] > 0, True] & (np.cumsum(work) > 0)]
     # Optimizers may also take turns, as those of a GAN do. One step is then one turn of them all.
     length = shortest_turn(work[work > 0]) or 1
