@@ -16,7 +16,7 @@ from fleet import fleet
 from linearity import linearity
 from measure import Command, answer, growth, ingest, proflake, row, side_by_side, speed
 from models import static_count
-from pytorch_rows import large_pytorch, pytorch
+from pytorch_rows import large_pytorch, pytorch, pytorch_stacks
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
@@ -165,7 +165,7 @@ def start(bench):
 
 ROWS = {each.__name__: each for each in (ingestion, reports, scaling, chain, run_metadata, xspace, many_runs, start)}
 ROWS |= {each.__name__: each for each in (large_program, shared_program, static_count, fleet)}
-ROWS |= {each.__name__: each for each in (answers, ranks, pytorch, large_pytorch)}
+ROWS |= {each.__name__: each for each in (answers, ranks, pytorch, pytorch_stacks, large_pytorch)}
 ROWS |= {each.__name__: each for each in (large_capture, refusals)}
 ROWS["linearity"] = linearity
 

@@ -1,6 +1,9 @@
 """Write a made-up PyTorch capture of a data-parallel job on a GPU, laid out as Kineto writes it.
 
-make_pytorch_trace.py FILE MEGABYTES
+make_pytorch_trace.py FILE MEGABYTES [CALLS]
+
+CALLS is the number of further Python calls in each layer. With 50, four entries in five are Python's, as in a real
+capture with stacks.
 """
 
 import itertools
@@ -36,13 +39,25 @@ def op(name, at, shapes, kernel, sequence, tid=50, stream=7):
     yield entry("kernel", kernel, at + 30_000, 21_500 * (stream - 6), tie | details, 0, stream)
 
 
-def step(number):
+def python_calls(at, calls):
+    """A chain of calls around a layer's ops, each of which first calls a helper or a built-in function."""
+    for depth in range(calls // 2):
+        start, name = at + 200 + 30 * depth, f"torch/nn/modules/module.py({1700 + depth}): _call_impl"
+        helper = f"<built-in method get of dict object at 0x7f3a5c{next(NUMBERS) % 499:06x}>"
+        for called, begins, length in (name, start, 48_000 - 60 * depth), (helper, start + 5, 20):
+            number = next(NUMBERS)
+            args = {"Python parent id": number - 1, "Python id": number, "Ev Idx": number}
+            yield entry("python_function", called, begins, length, args)
+
+
+def step(number, calls):
     at = 3_000_000_000_000_000 + number * BLOCKS * 120_000
     yield entry("user_annotation", f"ProfilerStep#{number}", at, BLOCKS * 120_000, {"External id": next(NUMBERS)})
     for block in range(BLOCKS):
         start, sequence, shapes = at + block * 60_000 + 100, number * BLOCKS + block, [[64, 512], [512, 256 + block]]
         yield entry("python_function", f"nn.Module: Linear_{block}", start, 50_000, {"Python id": next(NUMBERS)})
         yield entry("python_function", "model.py(20): forward", start + 100, 49_000, {"Python id": next(NUMBERS)})
+        yield from python_calls(start, calls)
         yield from op("aten::mm", start + 1000, shapes, "ampere_sgemm_128x64_nn", sequence)
         yield from op("aten::relu_", start + 25_000, shapes[:1], "vectorized_elementwise_kernel", sequence)
         start = at + (2 * BLOCKS - 1 - block) * 60_000
@@ -57,5 +72,5 @@ if __name__ == "__main__":
     with open(sys.argv[1], "w") as file:
         file.write(json.dumps(HEADER)[:-1] + ',\n  "traceEvents": [\n')
         for number in itertools.takewhile(lambda _: file.tell() < int(sys.argv[2]) * 10**6, itertools.count(1)):
-            file.writelines(step(number))
+            file.writelines(step(number, int(sys.argv[3]) if sys.argv[3:] else 0))
         file.write('  {"name": "process_name", "ph": "M", "pid": 50, "tid": 0, "args": {"name": "python"}}\n]}\n')

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from measure import Command, ingest, proflake, row, speed
+from measure import Command, cpu_speed, ingest, proflake, row, speed
 
 QUERY = "FROM step_breakdown"
 
@@ -20,6 +20,12 @@ def pytorch(bench):
     on_file, on_lake, theirs = bench.time(proflake("sql", trace, QUERY), proflake("sql", bench.lake, QUERY), peer)
     speed("`step_breakdown` on a PyTorch trace, against HTA's load, breakdown and overlap", on_file, theirs, 2)
     speed("`step_breakdown` on its lake, likewise", on_lake, theirs, 10)
+
+
+def pytorch_stacks(bench):
+    trace = bench.made("pytorch-60-stacks.json", sys.executable, "make_pytorch_trace.py", ..., 60, 50)
+    theirs, ours = bench.time(bench.release("ingest", bench.lake, trace, fresh=bench.lake), ingest(bench.lake, trace))
+    cpu_speed("`ingest` of a PyTorch trace of 60 MB with stacks, against the last release", ours, theirs, 1.5)
 
 
 def large_pytorch(bench):

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,7 +101,7 @@ class Capture(Timeline):
     """How many intervals were left out for their times."""
 
     def has_role(self, *roles: Role) -> Mask:
-        return reduce(np.logical_or, (self.role == int(role) for role in roles))
+        return np.asarray(np.any([self.role == int(role) for role in roles], axis=0))
 
 
 def read(reader: Reader, sink: Sink) -> Capture:
