@@ -142,3 +142,13 @@ def test_finding_runs_loads_no_decoder():
         "print(*{'pyarrow', 'numpy', 'ptars', 'duckdb', 'fsspec'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, DATA / "lstm.pb.gz"]).strip() == b""
+
+
+def test_finding_a_chrome_trace_loads_no_protobuf(tmp_path):
+    (tmp_path / "trace.json").write_bytes(sample("timeline"))
+    script = (
+        "import sys; from proflake._discover.discover import discover;"
+        "from proflake._importers.plan import InputOptions;"
+        "assert discover([sys.argv[1]], InputOptions()).plans and 'google.protobuf' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)

@@ -5,9 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
-
-from google.protobuf.descriptor import FieldDescriptor as Field
 
 from proflake._errors import MalformedError
 from proflake._io import forms, protos, wire
@@ -16,9 +15,9 @@ _MAX_DEPTH = 5
 _FIELDS_PER_MESSAGE = 64
 _MESSAGES_PER_PATH = 6
 _WIRE_TYPES = {
-    **dict.fromkeys((Field.TYPE_MESSAGE, Field.TYPE_STRING, Field.TYPE_BYTES), wire.LENGTH),
-    **dict.fromkeys((Field.TYPE_DOUBLE, Field.TYPE_FIXED64, Field.TYPE_SFIXED64), wire.FIXED64),
-    **dict.fromkeys((Field.TYPE_FLOAT, Field.TYPE_FIXED32, Field.TYPE_SFIXED32), wire.FIXED32),
+    **dict.fromkeys(("MESSAGE", "STRING", "BYTES"), wire.LENGTH),
+    **dict.fromkeys(("DOUBLE", "FIXED64", "SFIXED64"), wire.FIXED64),
+    **dict.fromkeys(("FLOAT", "FIXED32", "SFIXED32"), wire.FIXED32),
 }
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _TOKENS = {
@@ -71,14 +70,14 @@ def _walk(data: bytes, at: int, end: int | None, descriptor: Any, prefix: str, s
         if declared is None:
             sample.unknown += 1
             continue
-        path, wire_type = prefix + declared.name, _WIRE_TYPES.get(declared.type, wire.VARINT)
+        path, wire_type = prefix + declared.name, _wire_type(declared)
         if tag & 7 != wire_type and not (protos.is_repeated(declared) and tag & 7 == wire.LENGTH):
             raise MalformedError(f"damaged: the field at byte {start} has the wrong type for {path}")
         sample.paths[path] += 1
         if wire_type != wire.LENGTH or sample.paths[path] > _MESSAGES_PER_PATH:
             continue
         body = wire.read_varint(data, body)[1]
-        if declared.type == Field.TYPE_STRING:
+        if declared.type == declared.TYPE_STRING:
             try:
                 text = codecs.utf_8_decode(data[body:at], "strict", at <= len(data))[0]
             except UnicodeDecodeError:
@@ -86,6 +85,12 @@ def _walk(data: bytes, at: int, end: int | None, descriptor: Any, prefix: str, s
             sample.odd_strings += not forms.is_plain(text)
         elif declared.message_type and path.count(".") + 1 < _MAX_DEPTH:
             _walk(data, body, at, declared.message_type, f"{path}.", sample)
+
+
+@cache
+def _wire_type(declared: Any) -> int:
+    named = (wire_type for name, wire_type in _WIRE_TYPES.items() if declared.type == getattr(declared, f"TYPE_{name}"))
+    return next(named, wire.VARINT)
 
 
 def named_fields(text: str, form: forms.Form) -> Iterator[tuple[str, ...]]:

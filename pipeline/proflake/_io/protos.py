@@ -8,9 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+_POOLS: list[Any] = []
 
-_POOL = descriptor_pool.DescriptorPool()
+
+def _pool() -> Any:
+    from google.protobuf import descriptor_pool  # imported late, since reading a Chrome trace needs no protobuf
+
+    if not _POOLS:
+        _POOLS.append(descriptor_pool.DescriptorPool())
+    return _POOLS[0]  # threads that race here all get the first
 
 
 @cache
@@ -20,18 +26,22 @@ def _compiled_files() -> dict[str, Path]:
 
 @cache
 def _load(package: str) -> None:
+    from google.protobuf import descriptor_pb2
+
     compiled = _compiled_files()[package].read_bytes()
     (file,) = descriptor_pb2.FileDescriptorSet.FromString(compiled).file
     for dependency in file.dependency:
         _load(dependency.removesuffix(".proto"))
-    _POOL.Add(file)
+    _pool().Add(file)
 
 
 @cache
 def message(name: str) -> Any:
     """The class of a message, named with its package: `profile.OpLogProto`."""
+    from google.protobuf import message_factory
+
     _load(name.partition(".")[0])
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name))
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))
 
 
 def is_repeated(field: Any) -> bool:
@@ -42,7 +52,7 @@ def is_repeated(field: Any) -> bool:
 @cache
 def _data_types() -> dict[int, str]:
     _load("values")
-    return {value.number: value.name for value in _POOL.FindEnumTypeByName("values.DataType").values}
+    return {value.number: value.name for value in _pool().FindEnumTypeByName("values.DataType").values}
 
 
 def data_type_name(number: int) -> str:
