@@ -11,6 +11,7 @@ from pathlib import Path
 
 from answers import answers, ranks
 from captures import large_capture, refusals
+from comparisons import comparisons
 from compiled import large_program, shared_program
 from fleet import fleet
 from linearity import linearity
@@ -166,7 +167,7 @@ def start(bench):
 ROWS = {each.__name__: each for each in (ingestion, reports, scaling, chain, run_metadata, xspace, many_runs, start)}
 ROWS |= {each.__name__: each for each in (large_program, shared_program, static_count, fleet)}
 ROWS |= {each.__name__: each for each in (answers, ranks, pytorch, pytorch_stacks, large_pytorch)}
-ROWS |= {each.__name__: each for each in (large_capture, refusals)}
+ROWS |= {each.__name__: each for each in (large_capture, refusals, comparisons)}
 ROWS["linearity"] = linearity
 
 

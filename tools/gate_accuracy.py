@@ -35,7 +35,7 @@ _STAND_INS = {
         SELECT run, step, 'compute' AS part, period_micros AS micros FROM split JOIN periods USING (step)""",
     "_listed_steps": "SELECT run, step FROM split",
     "_step_peak_bytes": "SELECT run, step, 0 AS peak_bytes FROM split",
-    "_weights": "SELECT '' AS run, 0 AS node_id, 0 AS signature_id, 0 AS elements, false AS is_parameter",
+    "_node_parameters": "SELECT '' AS run, 0 AS node_id, 0 AS parameters",
     "_node_costs": """
         SELECT
             run, step, node_id, micros * if(op = slowed_op, factor, 1) AS micros,

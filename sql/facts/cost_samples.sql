@@ -37,9 +37,7 @@ CREATE VIEW _node_groups AS
 WITH members AS (
     SELECT run, node_id, parameters, unnest(_groups_of(_op_label(true_op), string_split(name, '/')), recursive := true)
     FROM nodes
-    LEFT JOIN (
-        SELECT run, node_id, elements AS parameters FROM _weights WHERE signature_id = 0 AND is_parameter
-    ) USING (run, node_id)
+    LEFT JOIN _node_parameters USING (run, node_id)
     UNION ALL
     SELECT run, -1, NULL, 'step', 'step' FROM runs
 )

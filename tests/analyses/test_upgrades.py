@@ -137,7 +137,9 @@ def test_the_commands_cannot_tell_until_the_new_revision_has_enough_runs(cli, la
 
 
 def test_a_lakes_summary_shows_no_change_at_the_upgrade(opened):
-    assert opened.summary().figures["changes"] == []
+    summary = opened.summary()
+    assert (summary.figures["changes"], summary.figures["stale_runs"]) == ([], ["n1", "n2", "n3", "n4"])
+    assert "refresh" in summary.text
 
 
 def test_the_answers_need_only_the_stored_facts(lake, tmp_path):

@@ -6,14 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from itertools import count
+from unittest import mock
 
 import pytest
 
 import proflake
-from builders import DATA, save
+from builders import DATA, node, profile, save
 from proflake._cli.main import main
+from proflake._importers.registry import KINDS
 from report_runs import KERNEL, MARKUP, ingest_nights, ingest_runs, network
 
 pytestmark = pytest.mark.services
@@ -456,6 +459,26 @@ def test_the_fleet_page_marks_a_lasting_change_and_not_a_bad_night(visit):
     assert (resnet.get_by_text("+20.0%").count(), bert.locator(".change").count()) == (1, 0)
     page.fill("#runs input", "night=3")
     assert sorted(column(page, "runs", "Median step")) == ["10 ms", "50 ms"]
+
+
+def test_the_pages_show_no_change_across_an_upgrade(tab, tmp_path):
+    for night in range(1, 9):
+        path = save(tmp_path / f"{night}.pb", profile(node(f"a{night}", micros=[100 if night <= 4 else 700] * 5)))
+        with mock.patch.dict(KINDS, profile=replace(KINDS["profile"], revision=1 if night <= 4 else 2)):
+            proflake.ingest(tmp_path / "lake", path, run=f"n{night}", tags={"job": "j", "night": str(night)})
+    with proflake.open(tmp_path / "lake") as lake:
+        for name, base in {"lake": None, "stale": "n1", "pooled": "n*"}.items():
+            (tmp_path / f"{name}.html").write_text(lake.report(run=base and "n8", base=base), "utf-8")
+
+    tab.goto((tmp_path / "lake.html").as_uri())
+    assert tiles(tab, "summary")["Lasting changes"] == "0"
+    assert "4 stale runs (n1, n2, n3, n4). Run proflake refresh" in tab.inner_text("#summary")
+    assert tab.locator("#trends .curve").count() == 2
+    tab.goto((tmp_path / "stale.html").as_uri())
+    assert tab.inner_text("#diff .verdict.warn").startswith("This run cannot be compared with the base.")
+    tab.goto((tmp_path / "pooled.html").as_uri())
+    assert tab.inner_text("#diff .verdict.good").startswith("No regression")
+    assert "4 stale runs" in tab.inner_text("#diff")
 
 
 def test_the_page_works_in_a_sandboxed_frame_as_in_a_notebook(tab, page_file):

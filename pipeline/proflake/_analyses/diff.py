@@ -12,7 +12,8 @@ from proflake._errors import QueryError, UsageError
 from proflake._render import diff_text
 
 if TYPE_CHECKING:
-    from proflake._engine.session import Row, Session
+    from proflake._engine.session import Session
+    from proflake._render.rows import Row
 
 Verdict = Literal["ok", "regression", "too few steps", "stale runs"]
 _VERDICTS: tuple[Verdict, ...] = ("regression", "stale runs", "too few steps", "ok")

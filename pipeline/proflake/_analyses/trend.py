@@ -12,7 +12,8 @@ from proflake._errors import QueryError, UsageError
 from proflake._render import trend_text
 
 if TYPE_CHECKING:
-    from proflake._engine.session import Row, Session
+    from proflake._engine.session import Session
+    from proflake._render.rows import Row
 
 Verdict = Literal["ok", "regression", "too few runs", "stale runs"]
 

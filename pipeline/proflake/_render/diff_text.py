@@ -1,11 +1,11 @@
 """A diff as tables for a terminal, and its verdict in words."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from proflake._render import stale_runs, units
+from proflake._render.rows import Row
 
-Row = dict[str, Any]
 _SHOWN = 10
 _LEVELS = {"op": "op type", "scope": "scope"}
 _Unit = Callable[[float], str]

@@ -1,15 +1,13 @@
 """A trend in words, and as a table for a terminal."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from proflake._render.rows import Row
 from proflake._render.stale_runs import advice
 from proflake._render.units import duration
 
-_Row = Mapping[str, Any]
 
-
-def regression(change: _Row) -> str:
+def regression(change: Row) -> str:
     times = f"{duration(change['before_micros'])} -> {duration(change['after_micros'])}"
     cause = f", mostly from {change['cause']}" if change["cause"] else ""
     return f"regression: {change['series']} is {change['percent']:.1f}% slower since {change['at']}, {times}{cause}"
@@ -32,7 +30,7 @@ def cut_by_an_upgrade(series: Sequence[str], fewest: int, over: str) -> str:
     )
 
 
-def omissions(coverage: _Row, short: int, fewest: int, by: Sequence[str], over: str) -> list[str]:
+def omissions(coverage: Row, short: int, fewest: int, by: Sequence[str], over: str) -> list[str]:
     """Say what the search passed over: `short` series, runs without the tags, and upgrades."""
     notes = [f"not searched: {short} series with fewer than {fewest} values of `{over}`"] if short else []
     if count := coverage["left_out"]:
@@ -43,7 +41,7 @@ def omissions(coverage: _Row, short: int, fewest: int, by: Sequence[str], over: 
     return notes
 
 
-def table(rows: Sequence[_Row]) -> tuple[list[str], list[list[str]]]:
+def table(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """The header and cells of the changes as a table for people."""
     cells = [
         [

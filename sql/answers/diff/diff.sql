@@ -46,8 +46,7 @@ marked_changes AS (
 -- The parts of the step explain a slowdown that no op type does.
 parts AS (
     SELECT 'step' AS level, list(
-        {'part': name, 'base_micros': b.micros, 'new_micros': n.micros}
-        ORDER BY list_position(['compute', 'communication', 'copy', 'compile', 'input', 'idle'], name)
+        {'part': name, 'base_micros': b.micros, 'new_micros': n.micros} ORDER BY list_position(_part_names(), name)
     ) AS breakdown
     FROM changes
     WHERE changes.level = 'part' AND b.micros + n.micros > 0

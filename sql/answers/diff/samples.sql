@@ -8,10 +8,7 @@ WITH compared AS (
 ), samples AS (
     -- `compared` comes first because DuckDB, when it creates a macro, plans the views until it meets a parameter.
     FROM (SELECT member.side, member.run FROM (SELECT unnest(members) AS member FROM compared))
-    JOIN (
-        SELECT 'base' AS side, * FROM _cost_samples WHERE _may_match(run, base)
-        UNION ALL SELECT 'new', * FROM _cost_samples WHERE _may_match(run, new)
-    ) USING (side, run)
+    JOIN (FROM _cost_samples WHERE _may_match(run, base || new)) USING (run)
 ),
 -- A run without timings counts only if its side has none. Its nodes and parameters count in any case.
 counted_runs AS (
