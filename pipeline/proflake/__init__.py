@@ -17,24 +17,28 @@ if TYPE_CHECKING:
     from proflake._api import Lake as Lake, diff as diff, open as open
     from proflake._engine.summarize import Summarized as Summarized, summarize as summarize
     from proflake._housekeeping.changes import Change as Change, ChangeError as ChangeError
+    from proflake._housekeeping.copying import copy as copy
     from proflake._housekeeping.edit import drop as drop, tag as tag
     from proflake._housekeeping.refresh import refresh as refresh
-    from proflake._housekeeping.transfer import copy as copy, rename as rename
+    from proflake._housekeeping.renaming import rename as rename
+    from proflake._housekeeping.vacuum import vacuum as vacuum
     from proflake._ingest.batch import ingest as ingest
     from proflake._ingest.outcome import IngestError as IngestError, Outcome as Outcome
     from proflake._ingest.transient import flatten as flatten
-    from proflake._lake.maintenance import Problem as Problem, vacuum as vacuum, verify as verify
+    from proflake._lake.maintenance import Problem as Problem, verify as verify
 
 _NAMES_BY_MODULE = {
     "_api": ["Lake", "diff", "open"],
     "_housekeeping.changes": ["Change", "ChangeError"],
     "_housekeeping.edit": ["drop", "tag"],
     "_housekeeping.refresh": ["refresh"],
-    "_housekeeping.transfer": ["copy", "rename"],
+    "_housekeeping.copying": ["copy"],
+    "_housekeeping.renaming": ["rename"],
+    "_housekeeping.vacuum": ["vacuum"],
     "_ingest.batch": ["ingest"],
     "_ingest.outcome": ["IngestError", "Outcome"],
     "_ingest.transient": ["flatten"],
-    "_lake.maintenance": ["Problem", "vacuum", "verify"],
+    "_lake.maintenance": ["Problem", "verify"],
     "_engine.summarize": ["Summarized", "summarize"],
     "_analyses.diff": ["Diff"],
     "_analyses.summary": ["Summary"],

@@ -3,26 +3,13 @@
 from datetime import datetime
 
 import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import proflake
 from lakes import put, tables_of
-from proflake._lake import layout
+from old_records import SIGNED_URL, record_path, rewrite, store_as_release_1_1
 from proflake._lake.snapshot import LakeReader
-
-URL = "http://me:SECRET@host/a.json?sig=SECRET{}&se=SECRET"
-
-
-def rewrite(path, new_path=None, **values):
-    table = pq.read_table(path)
-    path.unlink()
-    pq.write_table(pa.Table.from_pylist([row | values for row in table.to_pylist()], table.schema), new_path or path)
-
-
-def record_path(lake, run):
-    return lake / layout.record_path(layout.name_key(run))
 
 
 def answers(lake, query):
@@ -31,26 +18,6 @@ def answers(lake, query):
         rows = opened.sql(query).fetchall()
         assert duckdb.connect().execute(tables_of(opened.export_sql())).execute(query).fetchall() == rows
     return rows
-
-
-def store_as_release_1_1(lake, source, url):
-    """Give a run the name, source and tags that release 1.1.0 made of a signed URL."""
-    old_id, new_id = put(lake, source, "draft").run_id, layout.new_run_id(url)
-    for path in list(lake.glob(f"*/{old_id}.parquet")):
-        rewrite(path, path.with_stem(new_id), run=url, run_id=new_id)
-    (record,) = pq.read_table(record_path(lake, "draft")).to_pylist()
-    query = url.partition("?sig=")[2]
-    rewrite(
-        record_path(lake, "draft"),
-        record_path(lake, url),
-        run=url,
-        run_id=new_id,
-        capture_id=None,
-        tags=[("a.json?sig", query), ("capture", url.partition("/a.json")[0]), ("team", "vision")],
-        sources=[record["sources"][0] | {"path": url, "location": url}],
-        files=[file | {"path": layout.table_path(file["table_name"], new_id)} for file in record["files"]],
-    )
-    return new_id
 
 
 def test_of_two_records_of_one_capture_only_the_earlier_counts(tmp_path, inputs):
@@ -87,7 +54,7 @@ def test_an_old_record_without_a_time_of_capture_has_that_of_its_ingest(tmp_path
 
 
 def test_a_secret_that_an_old_release_stored_is_shown_nowhere(cli, tmp_path, inputs):
-    store_as_release_1_1(lake := tmp_path / "lake", inputs["new"], URL.format(1))
+    store_as_release_1_1(lake := tmp_path / "lake", inputs["new"], SIGNED_URL.format(1))
     put(lake, inputs["old"], "plain")
     rewrite(record_path(lake, "plain"), tags=[("ci", "https://ci/job?id=4")])
     name, tags = "http://host/a.json", {"capture": "http://host", "team": "vision"}
@@ -116,7 +83,7 @@ def test_a_secret_that_an_old_release_stored_is_shown_nowhere(cli, tmp_path, inp
 
 
 def test_runs_whose_names_differed_only_in_their_secrets_stay_apart(tmp_path, inputs):
-    ids = [store_as_release_1_1(tmp_path, inputs[version], URL.format(version)) for version in ("old", "new")]
+    ids = [store_as_release_1_1(tmp_path, inputs[version], SIGNED_URL.format(version)) for version in ("old", "new")]
     names = [f"http://host/a.json~{run_id[:8]}" for run_id in ids]
     assert answers(tmp_path, "SELECT run, count(*) FROM nodes GROUP BY 1 ORDER BY 2") == [(names[0], 1), (names[1], 2)]
     with proflake.open(tmp_path) as lake:
@@ -126,11 +93,11 @@ def test_runs_whose_names_differed_only_in_their_secrets_stay_apart(tmp_path, in
 
 @pytest.mark.parametrize("kind", [proflake.LakeError, proflake.QueryError])
 def test_no_error_shows_a_secret(kind):
-    assert str(kind(f"cannot read {URL.format(1)}: gone")) == "cannot read http://host/a.json: gone"
+    assert str(kind(f"cannot read {SIGNED_URL.format(1)}: gone")) == "cannot read http://host/a.json: gone"
 
 
 def test_such_a_run_is_dropped_by_its_shown_name_or_by_a_condition(tmp_path, inputs):
     for name, where in ("http://host/a.json", None), (None, "tags['team'] = 'vision'"):
-        store_as_release_1_1(tmp_path, inputs["old"], URL.format(1))
+        store_as_release_1_1(tmp_path, inputs["old"], SIGNED_URL.format(1))
         assert [change.status for change in proflake.drop(tmp_path, name, where=where)] == ["dropped"]
         assert answers(tmp_path, "FROM runs") == []

@@ -1,6 +1,6 @@
 """The manual's examples run, and print what it shows.
 
-The cookbook, the recording snippets, the nightly script and the examples on Spark have tests of their own.
+The cookbook, the recording snippets, the nightly jobs and the examples on Spark have tests of their own.
 """
 
 import io
@@ -8,17 +8,16 @@ import re
 import shlex
 import sys
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 
 import proflake
-from builders import DATA, rows
+from builders import DATA
 from manual import PAGES, ROOT, examples, lay_out
 from proflake._io.protos import message
 from xspace_builders import GPU, HOST, capture, event
 
-_TESTED_ELSEWHERE = re.compile(r"^#!/bin/sh|\bspark\b|^make demo")
+_TESTED_ELSEWHERE = re.compile(r"^#!/bin/sh|\bairflow\b|\bspark\b|^make demo")
 
 
 def slowest_types_of_step_2(_):
@@ -46,23 +45,6 @@ SQL_EXAMPLES = {
 """For each page with a query: a function that gives the query's input, and the rows that it must return."""
 
 
-class Task:
-    """Stands in for a task of Airflow, and runs as soon as it is called."""
-
-    def __init__(self, function):
-        self.function = function
-
-    def __call__(self):
-        try:
-            self.function()
-        except RuntimeError as failure:
-            assert "slower since 5" in str(failure)
-        return self
-
-    def __rshift__(self, other):
-        return self
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "page",
@@ -75,9 +57,6 @@ class Task:
 def test_examples_run_and_print_what_is_shown(page, cli, tmp_path, monkeypatch):
     lay_out(tmp_path)
     monkeypatch.chdir(tmp_path)
-    airflow = SimpleNamespace(dag=lambda **_: lambda function: function, task=lambda **_: Task)
-    monkeypatch.setitem(sys.modules, "airflow", SimpleNamespace(sdk=airflow))
-    monkeypatch.setitem(sys.modules, "airflow.sdk", airflow)
     for language, block in examples(page):
         if language == "text" or _TESTED_ELSEWHERE.search(block):
             continue
@@ -99,8 +78,6 @@ def test_examples_run_and_print_what_is_shown(page, cli, tmp_path, monkeypatch):
                 command, shown = re.fullmatch(r'((?:[^"\n]|"[^"]*")*)\n(.*)', example, re.DOTALL).groups()
                 result = cli(*shlex.split(command))
                 assert (result.status, result.out + result.err) == (3 if "regression:" in shown else 0, shown)
-    if page.name == "production.md":
-        assert rows("lake", "SELECT count(*), count(DISTINCT tags['night']) FROM runs") == [(8, 8)]
 
 
 def test_the_demo_runs_the_readmes_first_two_commands():

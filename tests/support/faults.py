@@ -26,7 +26,7 @@ PROCESSES.set_forkserver_preload(
         "obstore",
         "proflake._ingest.batch",
         "proflake._importers.profile_proto.importer",
-        "proflake._housekeeping.transfer",
+        "proflake._housekeeping.copying",
         "pandas",
         "pytest",
     ]

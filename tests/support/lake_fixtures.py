@@ -1,6 +1,7 @@
 """Fixtures that give a test a place for a lake: on a disk, or on a local stand-in for each object store."""
 
 import os
+import socket
 
 import pytest
 
@@ -10,6 +11,25 @@ from builders import save
 from lakes import VERSIONS
 
 CLOUDS = [pytest.param(scheme, marks=pytest.mark.services) for scheme in ("s3", "az")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_cloud():
+    """A test that builds a client by mistake reaches only a closed port of our own, and no metadata service."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind((servers.LOOPBACK, 0))
+        url = f"http://{servers.LOOPBACK}:{closed.getsockname()[1]}"
+        for name, value in {
+            "AWS_ENDPOINT_URL": url,
+            "AWS_ACCESS_KEY_ID": servers.KEY,
+            "AWS_SECRET_ACCESS_KEY": servers.SECRET,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AZURE_STORAGE_CONNECTION_STRING": f"AccountName=tests;AccountKey=a2V5;BlobEndpoint={url}",
+            "GOOGLE_BASE_URL": url,
+            "GOOGLE_SKIP_SIGNATURE": "true",
+        }.items():
+            patch.setenv(name, value)
+        yield
 
 
 def serving(server, folder, prefixes):

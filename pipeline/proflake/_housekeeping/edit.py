@@ -8,6 +8,7 @@ from proflake._arguments import Path, as_list
 from proflake._errors import UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Chosen, Runs, choose
+from proflake._io.secrets import tag_value
 from proflake._io.storage import as_text
 from proflake._lake import commit, create, dropped, layout
 from proflake._lake.inventory import Inventory
@@ -88,7 +89,7 @@ def tag(
     """
     if runs is None and where is None:
         raise UsageError("say which runs to tag: give names, globs or --where; '*' is every run")
-    added = {as_text(str(key)): as_text(str(value)) for key, value in (set or {}).items()}
+    added = {as_text(str(key)): tag_value(str(value)) for key, value in (set or {}).items()}
     removed = list(map(as_text, as_list(unset)))
     if not added and not removed:
         raise UsageError("say what to change: give --set KEY=VALUE or --unset KEY")

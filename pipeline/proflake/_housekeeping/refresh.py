@@ -46,17 +46,17 @@ def refresh(
     store = layout.open_lake(lake)
     chosen, inventory = choose(store, runs, where), Inventory(store)
     outcomes = [Outcome(os.fspath(lake), "failed", message=f"has no run named {name!r}") for name in chosen.unmatched]
-    stale = []
+    stale = {}
     for name, record in chosen.records.items():
         if record.damaged:
             outcomes.append(Outcome(record.path, "failed", name, message="the record is damaged"))
         elif rules.is_stale(record):
-            stale.append(record)
+            stale[name] = record
         else:
             outcomes.append(_left_alone(record, "unchanged"))
 
     def decide(stand_in: RunPlan) -> rules.Decision:
-        record = inventory.get(layout.name_key(stand_in.name))
+        record = inventory.get(stale[stand_in.name].key)
         if not record or record.damaged:
             return Outcome(stand_in.name, "skipped", stand_in.name, message="the run was dropped or moved meanwhile")
         if not rules.is_stale(record):
@@ -72,7 +72,7 @@ def refresh(
     def decider(plans: Sequence[RunPlan], each: Each) -> Decide:
         return decide
 
-    plans = [RunPlan(record.run, record.kind, []) for record in stale]
+    plans = [RunPlan(name, record.kind, []) for name, record in stale.items()]
     write = None if dry_run else partial(batch.write_here, processes)
     outcomes += in_rounds(store, inventory, plans, decider, write, processes)
     return batch.reported(sorted(outcomes, key=lambda outcome: outcome.run or ""))

@@ -147,6 +147,6 @@ def process_count(jobs: int | None) -> int:
 
 def warn(messages: Sequence[str]) -> None:
     for message in messages[:_WARNINGS_SHOWN]:
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
     if len(messages) > _WARNINGS_SHOWN:
-        warnings.warn(f"and {len(messages) - _WARNINGS_SHOWN} more warnings", stacklevel=4)
+        warnings.warn(f"and {len(messages) - _WARNINGS_SHOWN} more warnings", stacklevel=5)

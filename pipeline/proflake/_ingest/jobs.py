@@ -10,7 +10,9 @@ from proflake._arguments import Path, as_list
 from proflake._errors import UsageError
 from proflake._importers.plan import RunPlan
 from proflake._ingest.outcome import Outcome, Status
+from proflake._io.secrets import tag_value
 from proflake._io.storage import as_text, resolved
+from proflake._lake import layout
 from proflake._lake.records import Record
 
 
@@ -41,7 +43,7 @@ class Asked:
         allow_duplicates: bool,
     ) -> Self:
         """Check the arguments of the public functions."""
-        tags = {as_text(str(key)): as_text(str(value)) for key, value in (tags or {}).items()}
+        tags = {as_text(str(key)): tag_value(str(value)) for key, value in (tags or {}).items()}
         if run == "" or "" in tags:
             raise UsageError("a run's name and a tag's key cannot be empty")
         return cls(as_list(paths), run and as_text(run), tags, kind, template_keys, replace, allow_duplicates)
@@ -83,7 +85,7 @@ class Job:
 
     @property
     def changes_name(self) -> bool:
-        return self.continued is not None and self.continued.run != self.plan.name
+        return self.continued is not None and self.continued.key != layout.name_key(self.plan.name)
 
     @property
     def replaces(self) -> bool:

@@ -118,7 +118,12 @@ def read_again(record: Record, plan: RunPlan) -> Job:
     """Decide to read a stored run's inputs again. Of the plan's tags it gains only those that it never had."""
     tags, tag_columns = _tags_after(record, plan.tags | record.ingested_tags)
     plan = changed(plan, name=record.run, tags=tags, options=plan.options or record.options)
-    return Job(plan, record, record, _lasting_columns(record) | tag_columns)
+    return Job(plan, _if_under_its_name(record), record, _lasting_columns(record) | tag_columns)
+
+
+def _if_under_its_name(record: Record) -> Record | None:
+    """A run whose name has lost a secret is stored under the old name still, so the clean name is free."""
+    return record if record.key == layout.name_key(record.run) else None
 
 
 def _lasting_columns(record: Record) -> dict[str, Any]:
@@ -151,7 +156,7 @@ def _follow(match: Match, plan: RunPlan, asked: Asked, own: Record | None, match
     others = [each.record for each in matches if each.relation == "more" and each.record.hashes != record.hashes]
     absorbed = [other for other in others if other.is_timed and _is_named_after_path(other, asked)]
     message = None if keeps_name else f"it takes the place of the run {record.run!r}"
-    return Job(plan, record if keeps_name else own, record, columns, message, absorbed=absorbed)
+    return Job(plan, _if_under_its_name(record) if keeps_name else own, record, columns, message, absorbed=absorbed)
 
 
 def _is_named_after_path(record: Record, asked: Asked) -> bool:

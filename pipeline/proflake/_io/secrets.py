@@ -3,6 +3,7 @@
 A `?` or `#` in a local path or in an object's key is part of the name, and stays.
 """
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
@@ -27,6 +28,7 @@ REPLACEMENT = r"\1\2"
 
 _SHORTEST_TELLING_VALUE = 8
 """A shorter value of a tag, such as a rank, may occur in a signature by chance."""
+_CREDENTIAL = re.compile(r"(?i)[?#&][\w.-]*(sig|token|key|secret|pass|auth|credential|code|policy|session)[\w.-]*=")
 
 
 def without_secrets(text: str) -> str:
@@ -34,6 +36,12 @@ def without_secrets(text: str) -> str:
     for pattern in PATTERNS if ":/" in text else ():
         text = re.sub(pattern, REPLACEMENT, text, flags=re.ASCII)
     return text
+
+
+def tag_value(given: str) -> str:
+    """Clean a value that a user gave. It may be a link to a build, which keeps a query that holds no credential."""
+    text = os.fsencode(given).decode(errors="backslashreplace")
+    return without_secrets(text) if "@" in text or _CREDENTIAL.search(text) else text
 
 
 def tags_without_secrets(tags: Mapping[str, str], paths: Iterable[str]) -> dict[str, str]:

@@ -104,7 +104,7 @@ def amend(store: Store, key: str, changes: Callable[[Record], dict[str, Any]]) -
         for _ in range(_ATTEMPTS):
             if not (record := records.read(store, key)) or record.damaged:
                 return None
-            if (row := record.row | changes(record)) == record.row:
+            if (row := record.row | changes(record)) == record.row and not record.has_secret:
                 return record
             try:
                 store.swap(record.path, staged(folder, "runs.parquet", records.encode(row)), record.blob)

@@ -42,7 +42,7 @@ def read(store: Store) -> list[Record]:
 def remember(store: Store, staging: Path, runs: Iterable[Record]) -> None:
     """Add some runs to the memory. This comes before they are dropped, so that no `ingest` finds them in neither."""
     known, paths = _read(store)
-    rows = {record.run_id: record.row for record in [*known, *runs] if not record.damaged}
+    rows = {record.run_id: record.row | {"run": record.run} for record in [*known, *runs] if not record.damaged}
     if len(rows) == len(known):
         return
     schema = pa.schema(map(TABLES["runs"].arrow().field, _COLUMNS))

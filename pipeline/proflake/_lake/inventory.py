@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from proflake._lake import layout, records
+from proflake._lake import layout, old_secrets, records
 from proflake._lake.records import Record
 from proflake._lake.storage import Blob, Store, explained
 
@@ -72,6 +72,10 @@ class Inventory:
 
     def all_contain(self, text: str) -> bool:
         return all(text.encode() in blob.data for blob in self._live.values())
+
+    def with_secrets(self) -> list[Record]:
+        suspects = [key for key, blob in self._live.items() if re.search(old_secrets.SUSPECT.encode(), blob.data)]
+        return [record for record in map(self._record, suspects) if record.has_secret]
 
     def successors_of(self, run_ids: Collection[str]) -> list[Record]:
         """Return the runs that those with these ids became by a rename or a move."""

@@ -1,4 +1,4 @@
-"""`verify` and `vacuum`."""
+"""Checking a lake's files, and deleting those that belong to no run."""
 
 import hashlib
 import os
@@ -99,14 +99,8 @@ def _table_problems(store: Store) -> Iterator[Problem]:
             yield Problem(None, path, "missing")
 
 
-def vacuum(
-    lake: str | os.PathLike[str], *, older_than: str | timedelta | None = None, dry_run: bool = False
-) -> list[str]:
-    """Delete what crashed writers left, and return the paths. It is safe beside live writers.
-
-    Files younger than `older_than` are spared: by default none on a disk, where locks show which files are in
-    use, and 24 hours on an object store.
-    """
+def delete_abandoned(lake: str | os.PathLike[str], older_than: str | timedelta | None, dry_run: bool) -> list[str]:
+    """Delete the files that crashed writers left, unless they are younger than the age, and return their paths."""
     store = layout.open_store(lake)
     with explained(store.url, "vacuum"):
         # The first writer may have died before there was a lake.
@@ -123,7 +117,7 @@ def vacuum(
             deleted += paths
             if not dry_run:
                 store.delete(paths)
-        return sorted(deleted)
+        return deleted
 
 
 def _abandoned(store: Store, before: float, dry_run: bool) -> Iterator[list[str]]:

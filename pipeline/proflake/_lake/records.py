@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from proflake._errors import LakeError
-from proflake._io.secrets import without_secrets
 from proflake._lake import layout
+from proflake._lake.old_secrets import secret_free_columns
 from proflake._lake.storage import Blob, Store
 from proflake._schema import TABLES
 
@@ -33,11 +33,14 @@ class Record:
     files: list[dict[str, Any]] = field(default_factory=list)
     row: dict[str, Any] = field(default_factory=dict, repr=False)
     """Every column that the record has. An older record lacks the newer columns."""
+    has_secret: bool = False
+    """Whether the file holds a URL's secret. Of the fields, only `row["run"]` has it, since the key is made of that."""
 
     @classmethod
     def of(cls, row: dict[str, Any], blob: Blob) -> Self:
-        run, run_id, kind, tags, sources = (row[name] for name in ("run", "run_id", "kind", "tags", "sources"))
-        return cls(layout.name_key(run), blob, run, run_id, kind, dict(tags), sources, row.get("files", []), row)
+        clean = row | (changes := secret_free_columns(row))
+        fields = clean["run"], row["run_id"], row["kind"], dict(clean["tags"]), clean["sources"], row.get("files", [])
+        return cls(layout.name_key(row["run"]), blob, *fields, clean | {"run": row["run"]}, bool(changes))
 
     @property
     def options(self) -> dict[str, str]:
@@ -72,7 +75,7 @@ class Record:
 
     @property
     def locations(self) -> list[str]:
-        return [without_secrets(source["location"]) for source in self.sources]
+        return [source["location"] for source in self.sources]
 
     @property
     def is_timed(self) -> bool:
