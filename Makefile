@@ -6,12 +6,13 @@ TFPROF ?= .cache/tfprof
 XPROF ?= .cache/xprof
 HTA ?= .cache/hta
 FRAMEWORKS ?= .cache/frameworks
-# Release 1.0.0, installed from this repository's history, is a peer too.
-RELEASE ?= .cache/release
-RELEASE_COMMIT := 41a568c
+# The last release, installed from this repository's history, is a peer too.
+RELEASE_COMMIT := 01f84fc
+RELEASE ?= .cache/release-$(RELEASE_COMMIT)
+PAGE := pipeline/proflake/_render/page
 RECORDED := $(wildcard data/*.pb data/*.pb.gz)
 
-.PHONY: demo test test-all test-recording lint parity bench protos docs answers
+.PHONY: demo test test-slow test-all test-recording lint lint-page parity bench protos docs answers
 
 demo: .venv/ready
 	$(BIN)/proflake summary data/today/jax-mlp_slow_input.xplane.pb.gz
@@ -21,19 +22,29 @@ demo: .venv/ready
 test: .venv/dev
 	$(BIN)/pytest -q -n auto --dist loadfile
 
-test-all: .venv/all
-	$(BIN)/pytest -q -n auto -m 'not services and not frameworks'
+test-slow: .venv/all
+	$(BIN)/pytest -q -n auto -m 'slow and not services'
 	$(BIN)/pytest -q -m services
+
+test-all: test test-slow
 
 # Runs the snippets of docs/recording.md in the real frameworks.
 test-recording: .venv/dev $(TFPROF)/ready $(FRAMEWORKS)/ready
 	TENSORFLOW_PYTHON=$(TFPROF)/bin/python JAX_PYTHON=$(FRAMEWORKS)/bin/python TORCH_PYTHON=$(FRAMEWORKS)/bin/python \
 		$(BIN)/pytest -q -m frameworks
 
-lint: .venv/dev
+lint: .venv/dev lint-page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The page's scripts share their globals, so they are linted as one file: the shared ones, then a block for each page.
+lint-page:
+	@mkdir -p .cache
+	cd $(PAGE) && { cat $$(ls *.js | grep -vx -e flame.js -e page.js); \
+		echo '{'; cat flame.js $$(ls panels/*.js | grep -v fleet); cat page.js; echo '}'; \
+		echo '{'; cat panels/fleet.js page.js; echo '}'; } > "$(CURDIR)/.cache/page.mjs"
+	npx --yes oxlint@1.100.0 --deny-warnings .cache/page.mjs
 
 # Compare with a live tfprof on CASES generated profiles.
 CASES ?= 20
