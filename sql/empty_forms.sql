@@ -11,6 +11,10 @@ CREATE VIEW _xspace_calls_when_no_uncompiled_ops AS SELECT NULL::DOUBLE AS state
 
 CREATE VIEW _call_verdicts_when_no_tensorflow_calls AS SELECT NULL::BIGINT AS signature_id WHERE false;
 
+CREATE VIEW _einsum_figures_when_no_einsums AS
+SELECT unnest(NULL::STRUCT(equation VARCHAR, input_shapes BIGINT[][], einsum_products DOUBLE, einsum_others DOUBLE))
+WHERE false;
+
 CREATE VIEW _aten_verdicts_when_no_aten_calls AS SELECT unnest(NULL::STRUCT(
     run VARCHAR, node_id BIGINT, op VARCHAR, uses STRUCT(step BIGINT, executions BIGINT)[], number_type VARCHAR,
     float_ops DOUBLE, is_heavy BOOLEAN, matmul_float_ops DOUBLE, bytes_accessed DOUBLE, origin VARCHAR, reason VARCHAR,

@@ -15,6 +15,8 @@ SELECT
     if(activity IN ('compute', 'none'), coalesce(activity_of_op, activity), activity) AS activity
 FROM _events
 LEFT JOIN special_nodes USING (run, node_id)
-WHERE start_picos IS NOT NULL AND activity <> 'background'
+WHERE start_picos IS NOT NULL AND CASE
     -- An importer marks a call `none` if it contains a wait. It still counts, unless it has no time of its own.
-    AND (activity <> 'none' OR (activity_of_op = 'call' AND category IN ('op', 'kernel') AND self_picos > 0));
+    WHEN activity = 'none' THEN activity_of_op = 'call' AND category IN ('op', 'kernel') AND self_picos > 0
+    ELSE activity <> 'background'
+END;

@@ -1,9 +1,5 @@
 -- The FLOPs of one execution. The arithmetic is in DOUBLE, which is exact up to 9e15 and cannot overflow.
 
--- An Einsum operand's labels, one per axis. Digits stand for the axes of an ellipsis, which align at the right.
-CREATE MACRO _einsum_labels(term, shape) AS
-regexp_extract_all(replace(term, '...', right('0123456789', greatest(len(shape) - len(term) + 3, 0))), '.');
-
 CREATE VIEW _call_operands AS
 WITH calls_with_rules AS (
     SELECT *, _flops_rule(plain_op) AS rule FROM (SELECT *, _flops_plain_op(op) AS plain_op FROM _calls)
@@ -17,29 +13,12 @@ calls_with_sizes AS (
         [_elements(shape) FOR shape IN input_shapes] AS sizes,
         sizes[rule.operand] AS operands,
         _number_type(dtype) AS number_type,
-        _elements(ksize) AS window_size,
-        _einsum_labels(regexp_extract(equation, '^[^,-]*'), input_shapes[1]) AS a_labels,
-        _einsum_labels(regexp_extract(equation, ',([^-]*)', 1), input_shapes[2]) AS b_labels,
-        regexp_extract_all(replace(split_part(equation, '->', 2), '...', '0123456789'), '.') AS result_labels
+        _elements(ksize) AS window_size
     FROM calls_with_rules
 )
-SELECT *, [
-    {
-        'a': a[list_position(a_labels, label)],
-        'b': b[list_position(b_labels, label)],
-        'is_kept': list_contains(result_labels, label)
-    }
-    FOR label IN list_distinct(a_labels || b_labels)
-] AS axes
-FROM calls_with_sizes;
-
--- An Einsum first sums each operand over the axes that only it has and the result lacks.
-CREATE MACRO _einsum_sums(axes) AS
-_product_of([x.a FOR x IN axes]) - _product_of([x.a FOR x IN axes IF x.is_kept OR x.b IS NOT NULL])
-+ _product_of([x.b FOR x IN axes]) - _product_of([x.b FOR x IN axes IF x.is_kept OR x.a IS NOT NULL]);
-
-CREATE MACRO _einsum_products(axes) AS
-_product_of([greatest(x.a, x.b) FOR x IN axes IF x.is_kept OR x.a + x.b IS NOT NULL]);
+SELECT c.*, einsum_products, einsum_others
+FROM calls_with_sizes c
+LEFT JOIN _einsum_figures e ON e.equation = c.equation AND e.input_shapes IS NOT DISTINCT FROM c.input_shapes;
 
 -- The inner size follows from the shapes, whichever operand is transposed. Without the output's shape it is the one
 -- size that the operands share.
@@ -57,15 +36,10 @@ coalesce(
 CREATE VIEW _call_products AS
 SELECT
     *,
-    [x FOR x IN axes IF NOT x.is_kept AND x.a + x.b IS NOT NULL] <> [] AS contracts,
     CASE formula
         WHEN 'matmul' THEN factor * _matmul_products(a, b, output_shape)
         WHEN 'sparse matmul' THEN factor * sizes[2] * _elements(output_shape[-1:])
-        WHEN 'einsum' THEN CASE
-            WHEN sizes[1] IS NULL OR len(a_labels) <> len(a) OR equation IS NULL THEN NULL
-            WHEN contains(equation, ',') AND (sizes[2] IS NULL OR len(b_labels) <> len(b)) THEN NULL
-            ELSE if(contracts, 2 * _einsum_products(axes), 0)
-        END
+        WHEN 'einsum' THEN einsum_products
         -- A filter's last axis is the output's channels; the one before it has the input channels of one group.
         WHEN 'convolution' THEN factor * outputs * _elements(input_shapes[rule.operand][:-2])
         WHEN 'convolution input gradient' THEN factor * sizes[3] * _elements(b[:-2])
@@ -93,7 +67,7 @@ SELECT
     END AS lacks_attribute,
     matmul_float_ops,
     matmul_float_ops + CASE formula
-        WHEN 'einsum' THEN _einsum_sums(axes) + if(contains(equation, ',') AND NOT contracts, _einsum_products(axes), 0)
+        WHEN 'einsum' THEN einsum_others
         WHEN 'convolution filter gradient' THEN if(ends_with(op, 'WithBias'), sizes[3] - output_shape[-1], 0)
         -- A recurrent cell adds biases, and applies its gates, to each element of its output.
         WHEN 'recurrent lstm' THEN 14 * outputs
