@@ -76,8 +76,8 @@ WITH own_costs AS (
     WINDOW subtree AS (PARTITION BY run, tree ORDER BY position ROWS BETWEEN CURRENT ROW AND descendants FOLLOWING)
 )
 FROM totals
-WINDOW whole AS (PARTITION BY run, tree)
+WINDOW one_tree AS (PARTITION BY run, tree)
 -- A vertex with less than a 100,000th of every figure is left out.
-QUALIFY accelerator_micros > max(accelerator_micros) OVER whole / 1e5 OR host_micros > max(host_micros) OVER whole / 1e5
-    OR bytes > max(bytes) OVER whole / 1e5 OR float_ops > max(float_ops) OVER whole / 1e5
-    OR parameters > max(parameters) OVER whole / 1e5;
+QUALIFY accelerator_micros > max(accelerator_micros) OVER one_tree / 1e5 OR host_micros > max(host_micros) OVER one_tree / 1e5
+    OR bytes > max(bytes) OVER one_tree / 1e5 OR float_ops > max(float_ops) OVER one_tree / 1e5
+    OR parameters > max(parameters) OVER one_tree / 1e5;
