@@ -1,5 +1,4 @@
 -- What a run's steps cost, in the form that `diff` pools and compares.
--- Summarized: _cost_samples
 
 -- The steady steps. A run without timings has all its steps instead, and a run without steps has the step NULL.
 CREATE VIEW _sampled_steps AS
@@ -51,6 +50,7 @@ GROUP BY run, level, name;
 -- `times`, `shares` (of the step's op time), `sizes` and `flops` have an item for each sampled step in which the row
 -- cost anything. Only the step's row has `sampled` (how many steps there are), `periods`, `peaks` and `step_flops`.
 -- Only ranks and medians are taken of the lists, so they are sorted, which makes them repeatable and small on disk.
+-- Summarized: _cost_samples
 CREATE VIEW _cost_samples AS
 WITH group_costs AS (
     SELECT

@@ -36,6 +36,12 @@ def busy_machine(seed, matmul):
     ]
 
 
+def accumulating(micros):
+    """The optimizer runs in every fourth step, so that the median step does not show it."""
+    update = [micros + step if step % 4 == 3 else None for step in range(32)]
+    return [node("net/MatMul", "MatMul", micros=[1000] * 32), node("adam/update", "ApplyAdam", micros=update)]
+
+
 RUNS = {
     "base": noisy(0, 20),
     "again": noisy(1, 20),
@@ -67,6 +73,9 @@ RUNS = {
         node("fresh/deep/x", "Tanh", micros=[None, 8, 6], bytes=9),
         node("kept", "Neg", micros=[1, 1, 1]),
     ],
+    "now and then": accumulating(400),
+    "now and then again": accumulating(401),
+    "now and then slowly": accumulating(800),
     "untimed": [node("w", "VariableV2", shape=[5]), node("w/Adam", "VariableV2", shape=[5])],
 }
 
@@ -148,6 +157,8 @@ def test_what_a_run_lacks_is_null(opened):
         ("base", "fused", 5, []),
         ("short", "short slow", 5, ["step", "MatMul"]),
         ("busy", "busy slow", 5, ["MatMul"]),
+        ("now and then", "now and then again", 5, []),
+        ("now and then", "now and then slowly", 5, ["ApplyAdam"]),
         ("main/*", "pr/*", 5, ["step", "Conv2D"]),
     ],
 )
@@ -160,6 +171,7 @@ def test_gate(opened, base, new, percent, failing):
     ("base", "new", "verdict", "reason"),
     [
         ("base", "new op", "regression", "Transpose is new"),
+        ("now and then", "now and then slowly", "regression", "ApplyAdam is 95.9% slower, 417 us -> 817 us"),
         ("wild", "wild again", "ok", "within the noise: the step is 10.0% slower"),
         ("three", "three", "too few steps", "base has 3 and new has 3"),
         ("wild", "wild short", "too few steps", "unconfirmed: the step is 10.0% slower"),

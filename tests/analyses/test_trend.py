@@ -1,11 +1,15 @@
 """`trend` finds the lasting changes in series of runs, and nothing else."""
 
+import os
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import proflake
 import trend_accuracy
-from builders import rows
+from builders import DATA, rows
 from xspace_builders import HOST, capture, event, marker
 
 # Each series' step time by night, and the night, percentage and verdict (above 5%) of each change in it.
@@ -91,3 +95,12 @@ def test_the_macro_and_the_other_orders_and_messages(cli, nightly):
     assert "too few runs to tell" in result.err
     result = cli("trend", nightly, "--by", "model", "--over", "night")
     assert "no timed run has `model` and `night`; the runs' tags are: capture, commit, host, job, night" in result.err
+
+
+def test_a_checkout_is_searched_in_the_order_of_its_names(tmp_path):
+    nights = shutil.copytree(DATA / "nights", tmp_path / "nights")
+    for path in nights.rglob("profile_*"):
+        written = 1_700_000_000 + int(path.parent.name[-1]) * 5 % 8
+        os.utime(path, (written, written))
+    with proflake.open(nights) as lake:
+        assert [(Path(row["run"]).parent.name, row["cause"]) for row in lake.trend().rows] == [("night=5", "MatMul")]

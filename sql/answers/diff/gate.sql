@@ -11,11 +11,30 @@ CREATE MACRO _ample_steps() AS 10;
 CREATE MACRO _chance_above(low, low_steps, high, high_steps) AS
 _rank_p(_pairs_above(_padded(low, low_steps), _padded(high, high_steps)), low_steps, high_steps);
 
+CREATE MACRO _mean_share(s) AS list_sum(s.times) / nullif(s.steps * s.step_micros, 0);
+
+-- An op type that runs in under half of the steps, such as an optimizer's under gradient accumulation, has the median 0.
+-- So a large one is timed over the steps in which it ran, and `step_micros` becomes the time from one to the next.
+CREATE MACRO _when_it_ran(s) AS
+struct_update(
+    s, micros := list_median(s.times), steps := len(s.times), step_micros := s.step_micros * s.steps / len(s.times)
+);
+
 -- One row per `level` and `name`, with the base's figures in `b` and the new side's in `n`.
 CREATE MACRO _diff_pairs(base, new) AS TABLE
-SELECT level, name, any_value(s) FILTER (side = 'base') AS b, any_value(s) FILTER (side = 'new') AS n
-FROM _diff_samples(base, new) s
-GROUP BY level, name;
+WITH pairs AS (
+    SELECT level, name, any_value(s) FILTER (side = 'base') AS b, any_value(s) FILTER (side = 'new') AS n
+    FROM _diff_samples(base, new) s
+    GROUP BY level, name
+)
+SELECT
+    level, name,
+    -- Six steps a side are the fewest that can be significant beside the tests of twenty other op types.
+    level = 'op' AND b.micros + n.micros = 0 AND least(len(b.times), len(n.times)) >= 6
+        AND greatest(_mean_share(b), _mean_share(n)) >= _real_share() AS is_occasional,
+    if(is_occasional, _when_it_ran(pairs.b), pairs.b) AS b,
+    if(is_occasional, _when_it_ran(pairs.n), pairs.n) AS n
+FROM pairs;
 
 -- Adds a `p_value` and a `verdict` for the step, and for each op type that takes at least `_real_share()` of it.
 -- The windows here have no FILTER, with which DuckDB 2.0 takes time by the square of the rows.
@@ -36,7 +55,7 @@ pairs_with_tests AS (
         CASE WHEN is_judged AND steps > 0 AND level = 'op'
              THEN _chance_above(b.shares, b.steps, n.shares, n.steps)
         END AS p_share,
-        CASE WHEN level <> 'op' OR steps = 0 OR n.micros >= b.micros THEN 0
+        CASE WHEN level <> 'op' OR steps = 0 OR is_occasional OR n.micros >= b.micros THEN 0
              WHEN _chance_above(n.times, n.steps, b.times, b.steps) <= _significance() THEN b.micros - n.micros
         END AS saved_micros
     FROM pairs

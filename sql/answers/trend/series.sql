@@ -35,11 +35,11 @@ captures AS (
     FROM timed_runs
     WINDOW capture AS (PARTITION BY series, coalesce(tags['capture'], run))
 ), moments AS (
-    SELECT *, max(time) FILTER (is_copied_with_previous IS NOT true) OVER (PARTITION BY series, may_be_copied ORDER BY time) AS moment
+    SELECT *, max(if(is_copied_with_previous, NULL, time)) OVER (PARTITION BY series, may_be_copied ORDER BY time) AS moment
     FROM (
-        SELECT *, may_be_copied AND time < lag(time) OVER (PARTITION BY series, may_be_copied ORDER BY time) + _one_moment()
-            AS is_copied_with_previous
+        SELECT *, may_be_copied AND time < lag(time) OVER by_time + _one_moment() AS is_copied_with_previous
         FROM captures
+        WINDOW by_time AS (PARTITION BY series, may_be_copied ORDER BY time)
     )
 )
 SELECT
