@@ -57,10 +57,17 @@ def test_each_revision_of_a_series_is_searched_apart():
 
 
 def test_a_series_that_an_upgrade_has_cut_short_is_not_passed_beside_a_long_one():
-    result = trend_of({"cut": ([100] * 7, [OLD] * 4 + [NEW] * 3), "long": ([100] * 7, [OLD] * 7)})
+    revisions = {
+        "cut": [OLD] * 4 + [NEW] * 3,
+        "long": [OLD] * 7,
+        "new ones first": [NEW] * 3 + [OLD] * 4,
+        "old ones last": [NEW] * 4 + [OLD] * 3,
+    }
+    result = trend_of({name: ([100] * 7, nights) for name, nights in revisions.items()})
     assert (result.verdict, result.rows) == ("stale runs", [])
-    assert result.reasons[0].startswith("cannot tell for cut:")
-    assert "4 stale runs (cut/0, cut/1, cut/2, cut/3). Run `proflake refresh`" in result.reasons[1]
+    assert result.reasons[0].startswith("cannot tell for cut, new ones first, old ones last:")
+    assert "11 stale runs (cut/0, cut/1, cut/2, cut/3, new ones first/3," in result.reasons[1]
+    assert result.reasons[1].endswith("and 1 more). Run `proflake refresh` on the lake")
 
 
 def add_night(lake, night, micros, revision):

@@ -25,8 +25,8 @@ def too_few(fewest: int, over: str) -> str:
 
 def cut_by_an_upgrade(series: Sequence[str], fewest: int, over: str) -> str:
     return (
-        f"cannot tell for {', '.join(series)}: the importer that read the latest run has read runs at fewer than "
-        f"{fewest} values of `{over}`"
+        f"cannot tell for {', '.join(series)}: the latest runs that one revision of the importer read have fewer "
+        f"than {fewest} values of `{over}`"
     )
 
 

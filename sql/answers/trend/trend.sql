@@ -65,12 +65,14 @@ chained_changes AS (
         WINDOW in_order AS (PARTITION BY series ORDER BY place_in_series)
     )
 ),
--- The series whose latest point is of a revision with too few points to search. A gate cannot tell how they stand.
+-- A gate cannot tell how a series stands if the stretch of its last point, or of its latest revision, is too short to
+-- search. The two differ after a partial refresh, or where old runs have only the time of their ingest.
 cut_series AS (
     SELECT series
     FROM (SELECT *, count(*) OVER (PARTITION BY stretch) AS stretch_length FROM points)
     GROUP BY series
-    HAVING count(*) >= _fewest_points() AND arg_max(stretch_length, place_in_series) < _fewest_points()
+    HAVING count(*) >= _fewest_points()
+        AND least(arg_max(stretch_length, place_in_series), arg_max(stretch_length, revision)) < _fewest_points()
 )
 SELECT * EXCLUDE (place_in_series)
 FROM (
