@@ -16,7 +16,7 @@ from builders import DATA, node, profile, save
 from lakes import all_records, files_in, leftovers, vacuum_everything
 from old_records import rewrite
 from proflake._housekeeping import edit
-from proflake._ingest import one_run
+from proflake._ingest import matching, one_run
 from proflake._io import source
 from proflake._lake import dropped
 from proflake._lake.inventory import Inventory
@@ -354,3 +354,16 @@ def test_a_change_that_races_with_a_move_reaches_the_moved_run(monkeypatch, comm
     proflake.tag("lake", A, set={"keep": "yes"}) if command == "tag" else proflake.drop("lake", A)
     kept = {run: record.tags.get("keep") for run, record in runs().items()}
     assert kept == {B: None} | ({"fleet/vision/1/moved.pb": "yes"} if command == "tag" else {})
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_each_of_many_equal_models_is_compared_with_its_own_run_alone_when_they_move(monkeypatch):
+    for night in range(12):
+        save(Path(f"models/{night}/model.pb"), profile(node("weights")))
+    ingest("models")
+    proflake.tag("lake", "models/7/model.pb", set={"keep": "yes"})
+    os.rename("models", "saved")
+    compared, relation = [], matching.relation
+    monkeypatch.setattr(matching, "relation", lambda *pair: compared.append(pair) or relation(*pair))
+    ingest("saved")
+    assert (len(compared), [run for run, record in runs().items() if record.tags]) == (12, ["saved/7/model.pb"])

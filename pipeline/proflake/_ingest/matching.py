@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from proflake._discover.repeats import repeats
+from proflake._discover.repeats import host_of, repeats
 from proflake._errors import InputError
+from proflake._importers.format import Format
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._importers.xspace.format import XSPACE
@@ -37,7 +38,7 @@ class Match(NamedTuple):
 def opening_hash(source: Source) -> str:
     if source.opening is None:
         source.head()
-    return f"{_OPENING_PREFIX}{source.opening}"
+    return _opening(source)
 
 
 class Matcher:
@@ -83,37 +84,48 @@ class Matcher:
 
 
 class _Index:
+    """Thousands of runs may share a graph, a file's start or a whole model. No look-up goes through all of those."""
+
     def __init__(self, candidates: Iterable[Record]) -> None:
         self.by_clue: dict[str | None, list[Record]] = defaultdict(list)
-        self._by_file_name: dict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._by_hash_and_path_end: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+        self._by_host: dict[str, dict[tuple[str, str], list[Record]]] = defaultdict(lambda: defaultdict(list))
         for record in {record.run_id: record for record in candidates}.values():
-            for clue in {
-                record.run,
-                record.ingested_as,
-                record.row.get("opening_hash"),
-                *record.locations,
-                *record.hashes,
-            }:
+            captures = [source for source in record.sources if source["kind"] == record.sources[0]["kind"]]
+            places = {source["location"] for source in captures}
+            for clue in {record.run, record.ingested_as, record.row.get("opening_hash"), *places}:
                 self.by_clue[clue].append(record)
+            for source in captures:
+                for path_end in _path_ends(source["location"]):
+                    self._by_hash_and_path_end[source["sha256"], *path_end].append(record)
             if record.kind in _REPEATABLE_KINDS:
-                self._by_file_name[os.path.basename(record.locations[0]), record.kind].append(record)
+                name = os.path.basename(record.locations[0])
+                self._by_host[host_of(name)][name, record.kind].append(record)
 
     def matches(self, plan: RunPlan, hashes: Mapping[Source, str]) -> list[Match]:
-        clues = [*_clues(plan), *filter(None, map(hashes.get, plan.sources))]
-        candidates = {record.run_id: record for clue in clues for record in self.by_clue.get(clue, ())}
-        found = [(record, relation(plan, record)) for record in candidates.values()]
+        main = plan.sources[0]
+        # A file that is still being written keeps its start when it moves.
+        clues = [plan.name, main.location, *[_opening(main)] * (KINDS[plan.kind].growth is not Format.growth)]
+        candidates = [record for clue in clues for record in self.by_clue.get(clue, ())]
+        for source in plan.sources:
+            # Of several runs with these bytes, those whose paths end most like this one are the likeliest to be it.
+            keys = ((hashes.get(source, ""), *path_end) for path_end in _path_ends(source.location))
+            candidates += next(filter(None, map(self._by_hash_and_path_end.get, keys)), [])
+        found = [(record, relation(plan, record)) for record in {each.run_id: each for each in candidates}.values()]
         found = [pair for pair in found if pair[1] != "other"] or list(self._in_other_formats(plan))
-        place = plan.sources[0].location
         return [
-            Match(record, how, plan.name in (record.run, record.ingested_as), place == record.locations[0])
+            Match(record, how, plan.name in (record.run, record.ingested_as), main.location == record.locations[0])
             for record, how in found
         ]
 
     def _in_other_formats(self, plan: RunPlan) -> Iterator[tuple[Record, Relation]]:
         """Find the runs of a file that repeats the plan's, or that the plan's repeats. Such files share a folder."""
         main = plan.sources[0]
-        folder = os.path.dirname(main.location)
-        for (name, kind), runs in self._by_file_name.items() if plan.kind in _REPEATABLE_KINDS else ():
+        if plan.kind not in _REPEATABLE_KINDS:
+            return
+        folder, host = os.path.dirname(main.location), host_of(main.path)
+        hosts = {host, ""} & self._by_host.keys() if host else self._by_host
+        for (name, kind), runs in (item for each in hosts for item in self._by_host[each].items()):
             if not (is_better := repeats(name, main.path, main.kind)) and not repeats(main.path, name, kind):
                 continue
             # If the other file is beside the plan's, its bytes tell which run it is, even if the folder has moved.
@@ -128,8 +140,17 @@ class _Index:
 
 def _clues(plan: RunPlan) -> set[str]:
     """What a record of the plan's capture may have in common with the plan, short of reading a whole file."""
-    openings = {f"{_OPENING_PREFIX}{source.opening}" for source in plan.sources if source.opening}
-    return {plan.name, *(source.location for source in plan.sources), *openings}
+    return {plan.name, *(source.location for source in plan.sources), *map(_opening, plan.sources)}
+
+
+def _opening(source: Source) -> str:
+    return f"{_OPENING_PREFIX}{source.opening}"
+
+
+def _path_ends(location: str) -> list[list[str]]:
+    """The path's last three parts, its last two, its last one and none."""
+    parts = location.split("/")
+    return [parts[-3:], parts[-2:], parts[-1:], []]
 
 
 def relation(plan: RunPlan, record: Record) -> Relation:

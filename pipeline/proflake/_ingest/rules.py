@@ -12,6 +12,7 @@ from proflake._ingest import stored_sources
 from proflake._ingest.jobs import Asked, Job, Relocation, outcome_of, source_columns
 from proflake._ingest.matching import Match, Matcher
 from proflake._ingest.outcome import Outcome
+from proflake._ingest.tag_rules import has_tags, tags_after
 from proflake._io import storage
 from proflake._lake import layout
 from proflake._lake.inventory import Inventory
@@ -103,7 +104,7 @@ def _add(plan: RunPlan, asked: Asked, own: Record | None, conflict: str, matches
         return Job(plan, columns=columns, warning=message)
     # New tags or options do not make the capture a new one, so its retention does not start again.
     is_same_capture = any(match.record is own and match.relation == "same" for match in matches)
-    tags, tag_columns = _tags_after(own, plan.tags)
+    tags, tag_columns = tags_after(own, plan.tags)
     columns |= tag_columns | (_lasting_columns(own) if is_same_capture else {})
     return Job(changed(plan, tags=tags), own, own if is_same_capture else None, columns, warning=message)
 
@@ -116,7 +117,7 @@ def _require_free_name(plan: RunPlan, asked: Asked, own: Record | None, conflict
 
 def read_again(record: Record, plan: RunPlan) -> Job:
     """Decide to read a stored run's inputs again. Of the plan's tags it gains only those that it never had."""
-    tags, tag_columns = _tags_after(record, plan.tags | record.ingested_tags)
+    tags, tag_columns = tags_after(record, plan.tags | record.ingested_tags)
     plan = changed(plan, name=record.run, tags=tags, options=plan.options or record.options)
     return Job(plan, _if_under_its_name(record), record, _lasting_columns(record) | tag_columns)
 
@@ -139,7 +140,7 @@ def _follow(match: Match, plan: RunPlan, asked: Asked, own: Record | None, match
     old_paths = record.sources[0]["path"], record.locations[0]
     from_old_path = {"capture", *asked.template_keys, *(key for path in old_paths for key in path_tags(path))}
     given = {key: value for key, value in record.ingested_tags.items() if key not in from_old_path} | plan.tags
-    tags, columns = _tags_after(record, record.ingested_tags if has_same_path else given)
+    tags, columns = tags_after(record, record.ingested_tags if has_same_path else given)
     name = record.run if keeps_name else plan.name
     plan = changed(plan, name=name, tags=tags, options=plan.options or record.options)
     if match.relation == "same" and keeps_name:
@@ -177,12 +178,12 @@ def _unchanged(match: Match, plan: RunPlan, asked: Asked) -> Outcome:
     kept = {
         "files beside it": match.relation == "overlap",
         "options": plan.options not in ({}, record.options),
-        "tags": not _has_tags(record, asked.tags),
+        "tags": not has_tags(record, asked.tags),
     }
     if differences := [what for what, differs in kept.items() if differs]:
         stored = outcome.message or "already stored"
         outcome.warnings.append(f"{outcome.path}: {stored}, which keeps its own {differences[0]}")
-    elif (match.is_named or match.is_same_place) and not _has_tags(record, from_template):
+    elif (match.is_named or match.is_same_place) and not has_tags(record, from_template):
         remedy = "run this once with --replace" if record.run == plan.name else "set them with `proflake tag`"
         outcome.warnings.append(
             f"{outcome.path}: the stored run {record.run!r} lacks the tags of --tags-from: {remedy}"
@@ -197,25 +198,8 @@ def _difference(match: Match, plan: RunPlan, asked: Asked) -> str | None:
         return "other contents"
     if plan.options != record.options and (plan.options or asked.replace):
         return "other options"
-    wanted = _tags_after(record, plan.tags)[0]
+    wanted = tags_after(record, plan.tags)[0]
     lost = {key for key, value in record.tags.items() if wanted.get(key) != value}
     # A path that is written another way, or that has moved, gives other tags. So does a new `--tags-from`.
-    is_excused = _has_tags(record, asked.tags) and (asked.name is None or lost <= {"capture", *asked.template_keys})
+    is_excused = has_tags(record, asked.tags) and (asked.name is None or lost <= {"capture", *asked.template_keys})
     return "other tags" if wanted != record.tags and (asked.replace or not is_excused) else None
-
-
-def _has_tags(record: Record, tags: dict[str, str]) -> bool:
-    """Say whether the run has each of the tags, or had it before `tag` changed it."""
-    return tags.items() <= record.tags.items() | record.ingested_tags.items()
-
-
-def _tags_after(record: Record, given: dict[str, str]) -> tuple[dict[str, str], dict[str, Any]]:
-    """Return the tags that a stored run gets from a job that gives it some, and the column that keeps the job's own.
-
-    What `tag` has changed stays, unless the job now says something new. For example, after `ingest --tag gpu=a10` and
-    `tag --set gpu=a100`, the same job keeps `a100`, but one with `--tag gpu=h100` asks for `h100`.
-    """
-    before, now = record.ingested_tags, record.tags
-    merged = {key: now.get(key) if given.get(key) == before.get(key) else given.get(key) for key in given | now}
-    tags = {key: value for key, value in merged.items() if value is not None}
-    return tags, {"ingested_tags": None if tags == given else sorted(given.items())}
