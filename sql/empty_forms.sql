@@ -1,7 +1,7 @@
 -- Planning takes most of a small query's time, so a view that can have no rows is replaced by a form that has only its
 -- columns. `<view>_when_no_<thing>` takes the view's place if the runs have no rows in the table `<thing>`, or if the
--- column `<thing>` of `_contents` is not true. A branch of a UNION ALL BY NAME needs only the columns that the other
--- branches lack.
+-- column `<thing>` of `_contents` is not true. The form of a public view gets a leading `_`, since it is private. A
+-- branch of a UNION ALL BY NAME needs only the columns that the other branches lack.
 
 -- FLOPs
 
@@ -48,17 +48,17 @@ WHERE false;
 CREATE VIEW _memory_bound_kernels_when_no_kernels AS
 SELECT unnest(NULL::STRUCT(run VARCHAR, memory_bound_micros DOUBLE, costliest_memory_bound VARCHAR)) WHERE false;
 
-CREATE VIEW collective_stats_when_no_collectives AS SELECT unnest(NULL::STRUCT(
+CREATE VIEW _collective_stats_when_no_collectives AS SELECT unnest(NULL::STRUCT(
     run VARCHAR, run_id VARCHAR, kind VARCHAR, occurrences BIGINT, bytes BIGINT, total_micros DOUBLE,
     exposed_micros DOUBLE, devices BIGINT
 )) WHERE false;
 
-CREATE VIEW compilations_when_no_compiling AS SELECT unnest(NULL::STRUCT(
+CREATE VIEW _compilations_when_no_compiling AS SELECT unnest(NULL::STRUCT(
     run VARCHAR, run_id VARCHAR, step BIGINT, program VARCHAR, micros DOUBLE, kind VARCHAR, tracing_micros DOUBLE,
     lowering_micros DOUBLE, compiling_micros DOUBLE, start_micros DOUBLE, event_id BIGINT
 )) WHERE false;
 
-CREATE VIEW input_stages_when_no_datasets AS SELECT unnest(NULL::STRUCT(
+CREATE VIEW _input_stages_when_no_datasets AS SELECT unnest(NULL::STRUCT(
     run VARCHAR, run_id VARCHAR, stage VARCHAR, kind VARCHAR, calls BIGINT, self_micros DOUBLE, is_bottleneck BOOLEAN,
     total_micros DOUBLE, wait_micros DOUBLE, path VARCHAR
 )) WHERE false;

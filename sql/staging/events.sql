@@ -28,9 +28,9 @@ SELECT
         ELSE 'none'
     END) AS activity,
     cause_id,
-    -- Whether it lasts until the results of a program are ready, so that the program's step cannot end before it.
+    -- Whether the event lasts until the results of a program are ready, so that the program's step cannot end before it.
     coalesce(cause_id IS NOT NULL AND name = 'ThunkExecutor::Execute (wait for completion)', false) AS is_completion,
-    -- Whether it is an op that Python ran by itself in TensorFlow, with no function around it.
+    -- Whether the event is an op that Python ran by itself in TensorFlow, with no function around it.
     name = 'EagerExecute' AS is_eager_call,
     instruction_id, executions, stated_float_ops, collective, collective_picos, bytes
 FROM events

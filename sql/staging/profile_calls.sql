@@ -28,9 +28,9 @@ FROM execs
 SEMI JOIN (FROM _runs WHERE has_bare_nodes) USING (run)
 GROUP BY run, node_id;
 
--- For each node that ran, the timed node that tells how often: usually itself.
--- A ProfileProto shows all but the last op of a fusion as never run. So along a chain that starts at a matmul or
--- convolution, a node ran as often as the next one that did. Chains are followed for three links.
+-- For each node that ran, the timed node that tells how often, which is usually itself. But a ProfileProto shows all
+-- ops of a fusion except the last as never run. So along a chain that starts at a matmul or convolution, a node ran as
+-- often as the next one that was timed. Chains are followed for three links.
 CREATE VIEW _timed_stand_ins AS
 WITH links AS NOT MATERIALIZED (
     SELECT run, source_id, node_id FROM edges JOIN nodes USING (run, node_id) WHERE _op_role(true_op) = 'joins a fusion'

@@ -34,7 +34,7 @@ def report(
     is_of_one_run = run is not None or base is not None
     if is_of_one_run and (by or over):
         raise UsageError("--by and --over choose the series of a whole lake, so they do not go with --run or --base")
-    if not is_of_one_run and len(session.reader.records()) > 1:
+    if not is_of_one_run and len(session.run_names()) > 1:
         return session.consistently(lambda: fleet_page(session, by, over))
     return session.consistently(lambda: _run_page(session, chosen_run(session, run), base))
 

@@ -23,7 +23,7 @@ class Summary:
 
 def summary(session: Session, run: str | None, by: list[str] | None, over: str | None, width: int) -> Summary:
     """Sum up `run`, or the only run there is, or else the lake with its series of runs as `trend` takes them."""
-    if run is None and len(session.reader.records()) != 1:
+    if run is None and len(session.run_names()) != 1:
         figures = session.consistently(lambda: _of_lake(session, by, over))
         return Summary(figures, summary_text.of_lake(figures, width))
     figures = session.consistently(lambda: _of_run(session, chosen_run(session, run)))

@@ -170,7 +170,7 @@ def comparing_runs() -> list[str]:
 def empty_forms() -> dict[str, tuple[str, str]]:
     """For each empty form, its view and the thing without which that view has no rows."""
     parts = {name: name.partition("_when_no_") for name in _paths()}
-    return {name: (view, thing) for name, (view, _, thing) in parts.items() if thing}
+    return {name: (view if view in parts else view[1:], thing) for name, (view, _, thing) in parts.items() if thing}
 
 
 def summarized() -> list[str]:

@@ -17,7 +17,10 @@ WITH bottlenecks AS (
     LEFT JOIN bottlenecks USING (run)
     LEFT JOIN most_exposed USING (run)
 ), launch_waits AS (
-    SELECT *, if(launch_gap_micros > 0 AND known_idle > 0 AND NOT is_eager, least(launch_gap_micros / accelerators, idle), 0) AS gaps
+    SELECT *, CASE
+        WHEN launch_gap_micros > 0 AND known_idle > 0 AND NOT is_eager THEN least(launch_gap_micros / accelerators, idle)
+        ELSE 0
+    END AS gaps
     FROM figures
 )
 SELECT *, gaps >= 0.1 * micros AS is_launch_bound, known_idle - if(is_launch_bound, gaps, 0) AS other_idle FROM launch_waits;
@@ -49,7 +52,8 @@ WITH cases AS (
         'costs': communication,
         'before': 'Communication that no computing hides takes ',
         'after': concat('.', ' The most exposed collective is ' || collective || '.'),
-        'advice': 'Overlap it with computing, send less (lower precision, gradient accumulation), or look for a device that arrives late.'
+        'advice': 'Overlap it with computing, send less (lower precision, gradient accumulation), '
+            || 'or look for a device that arrives late.'
     }, {
         'kind': 'copies',
         'applies': copy >= 0.15 * micros,
@@ -88,7 +92,8 @@ WITH cases AS (
             ' nothing to do for ', if(is_launch_bound, 'a further ', '')
         ),
         'after': if(idle_spread >= 0.2 * micros, printf('. The idlest is %s.', idlest_device), '.'),
-        'advice': 'The host holds it up. Make the whole step one function, and look for Python work or reads of results between launches.'
+        'advice': 'The host holds it up. Make the whole step one function, '
+            || 'and look for Python work or reads of results between launches.'
     }, {
         'kind': 'idle host',
         -- A CPU's threads take a while to wake, which alone can be half of a short step.

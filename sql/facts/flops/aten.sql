@@ -114,6 +114,6 @@ SELECT
     END AS reason
 FROM totals;
 
--- The same figures in the columns of `_call_verdicts`.
+-- The figures of PyTorch's calls, in the columns of `_call_verdicts`.
 CREATE VIEW _aten_verdicts AS
 SELECT c.*, nodes.name FROM _aten_call_figures c LEFT JOIN nodes USING (run, node_id);

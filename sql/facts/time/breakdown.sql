@@ -12,7 +12,9 @@ WITH intervals AS (
     UNION ALL
     SELECT run, step, NULL, _level_of('compile'), [start_picos], [start_picos + duration_picos] FROM compile_phases
     UNION ALL BY NAME
-    SELECT run, step, 0 AS level, {'step': step, 'is_steady': is_steady, 'first': period_start_picos, 'last': end_picos} AS period
+    SELECT
+        run, step, 0 AS level,
+        {'step': step, 'is_steady': is_steady, 'first': period_start_picos, 'last': end_picos} AS period
     FROM _step_times
     WHERE period_micros > 0
 )
@@ -28,6 +30,7 @@ WHERE device IS NULL OR device = accelerator
 -- Summarized: _step_parts
 CREATE VIEW _step_parts AS
 WITH up_to_level AS (
+    -- For each level that occurs, its intervals together with those of the lower levels.
     SELECT
         run, device, levels.level,
         list(period) FILTER (own.level = 0) AS periods,

@@ -22,7 +22,7 @@ WITH totals AS (
 SELECT run, path, path_picos, input_picos, CASE
     WHEN input_picos = 0 THEN 0
     WHEN contains(kind, 'Prefetch') THEN 1
-    -- These run their function beside their input, so the input is to blame only if it is busy nearly all the time.
+    -- A parallel stage runs its function beside its input, so the input is to blame only if it is busy nearly all the time.
     WHEN regexp_matches(kind, '^(ParallelMap|MapAndBatch|ParallelBatch|ParallelFilter)')
     THEN (input_picos >= 0.8 * input_span_picos AND input_picos >= 0.5 * path_picos)::INT
     ELSE least(input_picos / path_picos, 1)
