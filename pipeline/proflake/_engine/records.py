@@ -27,7 +27,7 @@ _FEW_RECORDS = 8
 _COLUMNS_WITH_URLS = ("run", "ingested_as", "sources", "tags", "ingested_tags")
 _FIELDS_OF_RUN = f"""
     run, run_id, record_number, run_id || md5(coalesce(tags::VARCHAR, '')), tags['capture'],
-    coalesce(list_sum([file.rows FOR file IN files]), 0), renamed_from, capture_id, epoch_us(ingested_at),
+    renamed_from, capture_id, epoch_us(ingested_at),
     if(regexp_matches(run || sources::VARCHAR, ':/.*[@?#]'), struct_pack({", ".join(_COLUMNS_WITH_URLS)}), NULL)"""
 
 
@@ -156,12 +156,20 @@ class Records:
         values = {run.run_id: self._without_secrets[run.number] | {"run": run.name} for run in hidden}
         return scans.with_values(query, _COLUMNS_WITH_URLS if table == "runs" else ["run"], values)
 
+    def rows_in(self, tables: Collection[str], runs: Sequence[Run]) -> dict[str, int]:
+        """Return how many rows each run has in some tables, by `run_id`."""
+        is_counted = scans.is_among("file.table_name", sorted(tables))
+        query = f"SELECT run_id, sum(file.rows) FROM {self._files_of(runs)} WHERE {is_counted} GROUP BY ALL"
+        return dict(self._connection.execute(query).fetchall())
+
+    def _files_of(self, runs: Sequence[Run]) -> str:
+        return f"(SELECT run, run_id, unnest(files) AS file FROM ({self.rows(runs)}))"
+
     def files(self, runs: Sequence[Run]) -> dict[str, tuple[list[str], int]]:
         """Return, for each table in which some of the runs have rows, the ids of those runs and the number of rows."""
         if runs != self._files[0]:
-            found = self._connection.execute(f"""
-                SELECT file.table_name, string_agg(run_id, ',' ORDER BY run), sum(file.rows)
-                FROM (SELECT run, run_id, unnest(files) AS file FROM ({self.rows(runs)})) GROUP BY ALL""").fetchall()
+            figures = "file.table_name, string_agg(run_id, ',' ORDER BY run), sum(file.rows)"
+            found = self._connection.execute(f"SELECT {figures} FROM {self._files_of(runs)} GROUP BY ALL").fetchall()
             self._files = runs, {table: (ids.split(","), rows) for table, ids, rows in found}
         return self._files[1]
 

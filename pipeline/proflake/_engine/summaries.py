@@ -30,7 +30,6 @@ class Run(NamedTuple):
     """A text that starts with `run_id`, and changes whenever the run's rows may, as they do with its tags."""
     capture: str | None
     """Its tag `capture`."""
-    rows: int
     renamed_from: str | None
     capture_id: str | None
     ingested_micros: int | None

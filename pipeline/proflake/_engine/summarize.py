@@ -16,7 +16,7 @@ import duckdb
 from proflake._engine import catalog
 from proflake._engine.session import Session
 from proflake._engine.summaries import Run
-from proflake._engine.views import batches, groups
+from proflake._engine.views import groups
 from proflake._errors import LakeError, ProflakeError
 from proflake._lake import summaries
 from proflake._lake.snapshot import LakeReader
@@ -61,7 +61,7 @@ def summarize_with(add: AddParts, lake: str | os.PathLike[str], dry_run: bool = 
         with reader.store.lock(summaries.LOCK):
             abandoned = summaries.abandoned(reader.store, float("inf"))
             lacking, unchanged = find_lacking()
-            failed = add(session, batches(lacking)) if lacking else {}
+            failed = add(session, session.views.batches(catalog.summarized(), lacking)) if lacking else {}
             session.consistently(partial(_merge_parts, session))
             # Without locks, the writer of an unfinished part may have been alive, and have finished it by now.
             reader.store.delete(set(abandoned).intersection(summaries.abandoned(reader.store, float("inf"))))

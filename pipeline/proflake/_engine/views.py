@@ -9,7 +9,7 @@ table until the session ends, so that memory does not grow with the runs.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 from typing import TypeVar
 
@@ -22,7 +22,8 @@ from proflake._schema import TABLES
 
 _K = TypeVar("_K")
 
-_MOST_ROWS_PER_BATCH = 2_000_000
+# Each view of a plan may keep a copy of its rows, so a batch is bounded by its tables' rows times the plan's views.
+_MOST_ROWS_TIMES_VIEWS = 80_000_000
 _MOST_RUNS_PER_BATCH = 1000
 _MOST_RUNS_TO_LOOK_INTO = 8
 # With more rows than this in a table, every CTE is computed again for each use, so that its rows need not be kept.
@@ -43,12 +44,6 @@ def groups(sizes: Mapping[_K, int], limit: int) -> Iterator[list[_K]]:
         total += size
     if group:
         yield group
-
-
-def batches(runs: Iterable[Run]) -> list[list[Run]]:
-    """Split the runs into sets whose facts one query can compute in little memory."""
-    fewest_rows = _MOST_ROWS_PER_BATCH // _MOST_RUNS_PER_BATCH
-    return list(groups({run: max(run.rows, fewest_rows) for run in runs}, _MOST_ROWS_PER_BATCH))
 
 
 class Views:
@@ -80,9 +75,9 @@ class Views:
         """Return a query for each fact's rows, or none at all if the facts are best computed in the query itself."""
         by_part, rest = self._summaries.assign(runs)
         self.unsummarized_runs = max(self.unsummarized_runs, len(rest))
-        if not by_part and len(batches(rest)) < 2:
+        if not by_part and len(self.batches(facts, rest)) < 2:
             return {}
-        for batch in batches(run for run in rest if any(run not in self._held[fact] for fact in facts)):
+        for batch in self.batches(facts, [run for run in rest if any(run not in self._held[fact] for fact in facts)]):
             lacking = [fact for fact in facts if not self._holds(fact, batch)]
             for fact, query in self.compute(lacking, batch).items():
                 self._hold(fact, query, batch)
@@ -92,6 +87,14 @@ class Views:
             if summarized := [run for run in runs if run not in self._held[fact]]:
                 self._hold(fact, self._read(fact, self._summaries.assign(summarized)[0], []), summarized)
         return {fact: self._read(fact, {}, runs) for fact in facts}
+
+    def batches(self, facts: Sequence[str], runs: Sequence[Run]) -> list[list[Run]]:
+        """Split the runs into sets whose facts one query can compute in little memory."""
+        needed = list(filter(catalog.is_relation, catalog.needed(facts)))
+        rows = self._records.rows_in(TABLES.keys() & needed, runs) if len(runs) > 1 else {}
+        least = _MOST_ROWS_TIMES_VIEWS // _MOST_RUNS_PER_BATCH
+        sizes = {run: max(rows.get(run.run_id, 0) * len(needed), least) for run in runs}
+        return list(groups(sizes, _MOST_ROWS_TIMES_VIEWS))
 
     def compute(self, facts: Sequence[str], batch: Sequence[Run]) -> dict[str, str]:
         """Compute some facts for one batch of runs. Return a query for each one's rows, good until the next call.
