@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from weakref import WeakSet
 
 import duckdb
@@ -23,6 +23,17 @@ _FOR_EVERY_CONNECTION = "SET enable_progress_bar = false; SET TimeZone = 'UTC'"
 _FOR_OUR_CONNECTION = f"""
     SET SESSION default_collation = ''; SET SESSION default_order = 'asc'; SET SESSION default_null_order = 'last';
     ATTACH ':memory:' AS {HIDDEN} (HIDDEN true); CREATE SCHEMA {HIDDEN}.outlines; USE {HIDDEN}"""
+
+# This rule of DuckDB's optimizer takes a fifth of a small query's time, and makes none of our plans quicker.
+_USELESS_RULE = "projection_pullup"
+# On few rows, all the rules but these take longer than they save.
+_RULES_FOR_FEW_ROWS = {
+    "cte_inlining",
+    "empty_result_pullup",
+    "expression_rewriter",
+    "filter_pushdown",
+    "unused_columns",
+}
 
 _CONNECTIONS: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
 
@@ -52,8 +63,6 @@ class Database:
             "temp_directory": os.path.join(tempfile.gettempdir(), f"proflake-{os.urandom(8).hex()}"),
             # DuckDB runs an ASOF join as a nested loop if it expects few rows, and it expects one from most views.
             "asof_loop_join_threshold": 0,
-            # This rule takes a fifth of a small query's time, and makes none of our plans quicker.
-            "disabled_optimizers": "projection_pullup",
         }
         if not reader.filesystem:
             # Handing each small local read to another thread costs a tenth of a scan of many runs.
@@ -62,6 +71,19 @@ class Database:
         if reader.filesystem:
             self.connection.register_filesystem(reader.filesystem)
         self._created: set[str] = set()
+        self._rules = {name for (name,) in self.connection.execute("FROM duckdb_optimizers()").fetchall()}
+        self._turn_off(self._rules & {_USELESS_RULE})
+
+    def _turn_off(self, rules: set[str]) -> None:
+        self.connection.execute(f"SET disabled_optimizers = '{','.join(rules)}'")
+
+    @contextmanager
+    def planning_quickly(self) -> Iterator[None]:
+        self._turn_off(self._rules - _RULES_FOR_FEW_ROWS)
+        try:
+            yield
+        finally:
+            self._turn_off(self._rules & {_USELESS_RULE})
 
     def new_connection(self) -> duckdb.DuckDBPyConnection:
         return _set_up(self.connection.cursor())

@@ -37,6 +37,7 @@ class Records:
         self._loaded: dict[str, Run] = {}
         self._checked: set[str] | None = set()
         """The keys that were compared with the lake since `expire`, or None for all."""
+        self._all: list[Run] = []
         self._without_secrets: dict[int, dict[str, Any]] = {}
         """By record number, the clean values of each record in which release 1.1.0 or older stored a URL's secret."""
         self._files: tuple[Sequence[Run], dict[str, tuple[list[str], int]]] = ([], {})
@@ -54,8 +55,8 @@ class Records:
         if names is None:
             if self._checked is not None:
                 layout.between_renames(self._reader.store, partial(self._load_changes, None))
-                self._checked = None
-            return self._named_apart(_each_once(self._loaded.values()))
+                self._checked, self._all = None, self._named_apart(_each_once(self._loaded.values()))
+            return self._all
         keys = set(map(layout.name_key, wanted := set(names)))
         if self._checked is not None:
             if not keys <= self._checked:

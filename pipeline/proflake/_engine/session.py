@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import duckdb
@@ -19,6 +20,7 @@ Row = dict[str, Any]
 Parameters = Sequence[object] | Mapping[str, object] | None
 _T = TypeVar("_T")
 
+_FEW_ROWS = 50_000
 # These errors come from the query's text or data, and never from a file that has gone.
 _MISTAKES = (duckdb.ParserException, duckdb.CatalogException, duckdb.ConversionException, duckdb.InterruptException)
 
@@ -42,7 +44,6 @@ class Session:
         self.views = Views(self.database, reader.root, self.records, self.summaries)
         self._lock = threading.RLock()
         self._is_working = False
-        self._scope: Collection[str] | None = None
 
     def close(self) -> None:
         with self._lock:
@@ -58,33 +59,20 @@ class Session:
     def rows(self, query: str, parameters: Parameters = None, runs: Collection[str] | None = None) -> list[Row]:
         """Run one of proflake's own queries, on the named `runs` alone if they are given."""
 
-        if query.startswith(("CREATE TEMP TABLE host_lags", "DROP TABLE temp.host_lags")):
-            return []
-
         def fetch() -> list[Row]:
             names = catalog.known(names_read(tokens_of(query)))
-            clause = (
-                self.views.with_clause(names, self.records.runs(self._scope if runs is None else runs)) if names else ""
-            )
-            result = self.database.connection.execute(f"{clause}FROM ({query.rstrip().rstrip(';')}\n)", parameters)
-            columns = [column[0] for column in result.description]
-            return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+            chosen = self.records.runs(runs) if names else []
+            sql = f"{self.views.with_clause(names, chosen)}FROM ({query.rstrip().rstrip(';')}\n)"
+            is_small = len(chosen) == 1 and sum(rows for _, rows in self.records.files(chosen).values()) < _FEW_ROWS
+            with self.database.planning_quickly() if is_small else nullcontext():
+                result = self.database.connection.execute(sql, parameters)
+                columns = [column[0] for column in result.description]
+                return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
         return self.consistently(fetch)
 
-    def consistently(self, work: Callable[[], _T], runs: str | Collection[str] | None = None) -> _T:
+    def consistently(self, work: Callable[[], _T]) -> _T:
         """Call `work` on one state of the lake, one thread at a time. It starts again if a writer removes its file."""
-        if runs is not None or (self._scope is not None and work.__name__ != "fetch"):
-            with self._lock:
-                before, self._scope = self._scope, [runs] if isinstance(runs, str) else runs
-                try:
-
-                    def fetch() -> _T:
-                        return work()
-
-                    return self.consistently(fetch)
-                finally:
-                    self._scope = before
         with self._lock:
             if self.is_closed:
                 raise LakeError("the lake was closed")
