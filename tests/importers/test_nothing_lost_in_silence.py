@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import warnings
 
 import pyarrow as pa
@@ -112,3 +113,17 @@ def test_windows_paths_are_mended_also_in_pieces_where_they_look_like_escapes(tm
     path = trace(tmp_path / "t.json", [*frames, op("aten::add", 3, 1)])
     path.write_text(path.read_text().replace("\\\\", "\\"))
     assert read(path)[0]["traces"]["file"].to_pylist() == ["C:/model.py", "torch/nn/functional.py"]
+
+
+def test_a_rank_at_the_end_stays_with_its_run_when_the_file_moves(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "logs/old").mkdir(parents=True)
+    text = json.dumps({"traceEvents": OPS, "distributedInfo": JOB})
+    (tmp_path / "logs/old/t.json.gz").write_bytes(gzip.compress(text.encode()))
+    proflake.ingest("lake", "logs", jobs=1)
+    shutil.copytree("logs/old", "logs/new", copy_function=shutil.copyfile)
+    shutil.rmtree("logs/old")
+    proflake.ingest("lake", "logs", jobs=1)
+    with proflake.open("lake") as lake:
+        tags = lake.sql("SELECT tags FROM runs").fetchall()
+    assert tags == [({"rank": "3", "world_size": "8", "host": "rank-3", "capture": "logs/new"},)]
