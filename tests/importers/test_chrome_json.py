@@ -59,12 +59,12 @@ TRICKY = st.text('{}[]",\\ é', max_size=6)
 
 
 @settings(max_examples=40)
-@given(st.lists(st.dictionaries(TRICKY, st.lists(TRICKY, max_size=2), max_size=2), max_size=5), st.data())
+@given(st.lists(st.dictionaries(TRICKY, st.lists(TRICKY | st.just({}), max_size=2), max_size=2), max_size=5), st.data())
 def test_no_entry_is_lost_or_split_wherever_the_chunks_end(entries, data):
     text = json.dumps({"traceEvents": entries, "last": "]}"}, ensure_ascii=False).encode()
     size = data.draw(st.integers(4, 50))
     cut = pieces.Pieces(text[start : start + size] for start in range(0, len(text), size))
-    assert [entry for piece in cut for entry in json.loads(piece)] == entries
+    assert [entry for piece, _ in cut for entry in json.loads(piece)] == entries
     assert json.loads(cut.rest) == {"traceEvents": [], "last": "]}"}
 
 
@@ -84,6 +84,7 @@ def test_no_picosecond_is_lost(picos):
         (FORMS["list"].replace(b"30", b"-30"), "negative"),
         (FORMS["list"].replace(b"30", b"1e300"), "impossible"),
         (FORMS["list"][:-1] + b',{"args":' + b"[" * 101 + b"]" * 101 + b"}]", "100 levels deep, the limit"),
+        (b'[{"ph":"i","args":' + b"[0," * 100 + b"0" + b"]" * 100 + b"}," + FORMS["list"][1:], "100 levels deep"),
         (FORMS["list"][:-1] + b",{}" * 2000 + b"]", "under 16 bytes, the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

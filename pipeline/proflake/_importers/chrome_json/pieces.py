@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from proflake._errors import MalformedError
 
@@ -14,15 +15,15 @@ PIECE_BYTES = 1 << 18
 MAX_ENTRY_BYTES = 8 << 20
 """The limit for one entry, and for what stands before or after the list of entries."""
 MAX_NESTING = 100
-MIN_MEAN_BYTES = 16
-"""An entry with a phase and a time is longer than this. Millions of `{}` would cost far more than their size."""
 
 _LIST_START = re.compile(rb'\A\s*+\[|"traceEvents"\s*+:\s*+\[')
+_LAST_BOUNDARY = re.compile(rb"(?s).*\}(?=\s*+,\s*+\{)")
+_GUESS_BYTES = 1 << 14
 _SPARE = b" \t\r\n,"
 
 
 class Pieces:
-    """Iterating gives the entries as JSON arrays. The attributes are complete after that."""
+    """Iterating gives the entries as JSON arrays, and whether each is compact already. It also sets the attributes."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = (chunk[at : at + PIECE_BYTES] for chunk in chunks for at in range(0, len(chunk), PIECE_BYTES))
@@ -31,14 +32,18 @@ class Pieces:
         self.missing_end = ""
         """The bracket that the file lacks at its end, if any: `]` after a bare list, and `}` after an object."""
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Iterator[tuple[bytes, bool]]:
         head, text = self._head()
         is_bare_list = head.strip() == b"["
         for chunk in chain([b""], self._chunks):
             text += chunk
-            end, is_closed = _whole_entries(text)
+            entries, end = _guess_entries(text)
+            if entries:
+                yield entries, True
+            text = text[end:]
+            end, is_closed = find_entries(text)
             if entries := text[:end].strip(_SPARE):
-                yield b"[%b]" % entries
+                yield b"[%b]" % entries, False
             text = text[end:]
             if is_closed:
                 self._finish(head, text, is_bare_list)
@@ -71,40 +76,32 @@ class Pieces:
             raise MalformedError("damaged JSON: there is more text after its list of events")
 
 
-def _whole_entries(text: bytes) -> tuple[int, bool]:
+def _guess_entries(text: bytes) -> tuple[bytes, int]:
+    """For text that starts between two entries, guess where its last whole one ends, which saves a search of it all.
+
+    Only whole entries are valid JSON, so a guess that parses is right. Return them compacted, and that end; or nothing.
+    """
+    if guess := _LAST_BOUNDARY.match(text, max(len(text) - _GUESS_BYTES, 0)):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.format(b"[%b]" % text[: guess.end()].lstrip(_SPARE), indent=-1), guess.end()
+    return b"", 0
+
+
+def find_entries(text: bytes) -> tuple[int, bool]:
     """For text that starts between two entries: where its last whole entry ends, and whether the list closes there."""
-    codes = np.frombuffer(text, np.uint8)
+    codes = np.frombuffer(text.replace(b"\\\\", b"..").replace(b'\\"', b".."), np.uint8)
     # Setting this bit turns square brackets into curly ones.
     folded = codes | 0x20
-    brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
-    brackets = brackets[_in_strings(text)[brackets] == 0]
+    marks = np.flatnonzero((folded == ord("{")) | (folded == ord("}")) | (codes == ord('"')))
+    is_quote = codes[marks] == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
     depths = np.cumsum(np.where(folded[brackets] == ord("{"), 1, -1))
     count = int(np.argmax(np.append(depths < 0, True)))
     if depths[:count].max(initial=0) > MAX_NESTING:
         raise MalformedError(f"its JSON is nested more than {MAX_NESTING} levels deep, the limit")
-    ends = brackets[:count][depths[:count] == 0]
-    if len(ends) > 1000 and ends[-1] < MIN_MEAN_BYTES * len(ends):
-        raise MalformedError(f"its entries are nearly empty: they average under {MIN_MEAN_BYTES} bytes, the limit")
     if count < len(brackets):
         return int(brackets[count]), True
-    return int(ends[-1]) + 1 if len(ends) else 0, False
-
-
-def _in_strings(text: bytes) -> NDArray[np.uint8]:
-    """For each byte, 1 if it comes after an odd number of quotes that are not escaped, and else 0."""
-    codes = np.frombuffer(text, np.uint8)
-    is_quote = codes == ord('"')
-    if b"\\" in text:
-        # In a row of backslashes, the first, the third and so on each escape the character after them.
-        slashes = np.flatnonzero(codes[:-1] == ord("\\"))
-        firsts = np.maximum.accumulate(slashes * (np.diff(slashes, prepend=-2) > 1))
-        is_quote[slashes[(slashes - firsts) % 2 == 0] + 1] = False
-    # This is a running XOR, done on 64 bytes at once: first within each word of bits, and then from word to word.
-    words = np.frombuffer(np.packbits(is_quote, bitorder="little").tobytes() + bytes(8), "<u8", len(text) // 64 + 1)
-    for shift in 1, 2, 4, 8, 16, 32:
-        words = words ^ words << np.uint64(shift)
-    words[1:] ^= -np.bitwise_xor.accumulate(words >> np.uint64(63))[:-1]
-    return np.unpackbits(words.view(np.uint8), bitorder="little")
+    return int(brackets[depths == 0].max(initial=-1)) + 1, False
 
 
 def _check_size(text: bytes, what: str) -> None:

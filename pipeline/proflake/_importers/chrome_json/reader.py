@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._importers.chrome_json import values
-from proflake._importers.chrome_json.pieces import Pieces
+from proflake._importers.chrome_json.pieces import MAX_NESTING, Pieces, find_entries
 from proflake._importers.output import Sink
 from proflake._io import forms
 from proflake._io.ahead import read_ahead
@@ -26,6 +26,8 @@ from proflake._timeline.clock import PICOS_PER_MICRO, Clock
 from proflake._timeline.columns import Numbering, openers
 
 MAX_OPEN_INTERVALS = 100_000
+MIN_MEAN_BYTES = 16
+"""An entry with a phase and a time is longer than this. Millions of `{}` would cost far more than their size."""
 _PIECES_PER_BATCH = 16
 
 _TEXTS = {"ph": "phase", "cat": "category", "name": "name", "pid": "pid", "tid": "tid"}
@@ -84,6 +86,7 @@ class Reader:
         pieces, first_id, has_events = iter(self._pieces), 0, False
         while entries := self._entries(islice(pieces, _PIECES_PER_BATCH), first_id):
             first_id += len(entries)
+            _check_nesting(column(entries, "args"))
             has_events |= entries["phase"].null_count < len(entries)
             self._note_names(of_phase(entries, "M"))
             if sink and sink.wants("timeline_records"):
@@ -115,14 +118,14 @@ class Reader:
         }
         return [f"{self._source.path}: {flaw}" for flaw, applies in flaws.items() if applies]
 
-    def _compact(self, text: bytes) -> bytes:
+    def _compact(self, text: bytes, is_compact: bool = False) -> bytes:
         """Check the JSON, and remove its white space."""
         text = self._mend_paths(text)
         if not text.isascii():
             text = forms.decode(text, "replace" if self._is_lenient else "strict").encode()
         try:
             try:
-                return msgspec.json.format(text, indent=-1)
+                return text if is_compact else msgspec.json.format(text, indent=-1)
             except msgspec.DecodeError:
                 if not self._is_lenient:
                     raise
@@ -138,19 +141,23 @@ class Reader:
         """Once a file has shown a bare backslash, turn all of them into slashes, as later versions of PyTorch do."""
         return re.sub(rb'\\(?!")', b"/", text) if self._has_windows_paths else text
 
-    def _entries(self, pieces: Iterator[bytes], first_id: int) -> pa.Table:
+    def _entries(self, pieces: Iterator[tuple[bytes, bool]], first_id: int) -> pa.Table:
         """Parse some pieces. Most entries repeat the texts of another, so each such kind is converted only once."""
         kinds: dict[tuple[_Scalar, ...], int] = defaultdict(count().__next__)
         kind = [np.zeros(0, np.int32)]
         lines: dict[str, list[bytes]] = {key: [] for key in ("id", "ts", "dur", "args")}
-        for piece in pieces:
+        for piece, is_compact in pieces:
             try:
-                entries = _DECODER.decode(self._compact(piece))
+                entries = _DECODER.decode(self._compact(piece, is_compact))
             except msgspec.DecodeError as error:
                 cause = str(error).partition(" - at")[0]
                 raise MalformedError(
                     f"damaged JSON: an entry of its list is not an object of an event: {cause}"
                 ) from None
+            if len(entries) > 1000 and len(piece) < MIN_MEAN_BYTES * len(entries):
+                raise MalformedError(
+                    f"its entries are nearly empty: they average under {MIN_MEAN_BYTES} bytes, the limit"
+                )
             kind.append(np.fromiter(map(kinds.__getitem__, map(attrgetter(*_TEXTS), entries)), np.int32, len(entries)))
             for key, parts in lines.items():
                 parts.append(values.as_lines(map(attrgetter(key), entries)))
@@ -200,6 +207,12 @@ def _mend_values(text: bytes) -> bytes:
 
 def _mend_quotes(text: bytes) -> bytes:
     return _NAME_WITH_QUOTES.sub(lambda match: match[1] + re.sub(rb'\\?"', rb'\\"', match[2]), text)
+
+
+def _check_nesting(args: pa.StringArray) -> None:
+    """Refuse arguments that nest too deep. Only long ones with many opening brackets need a search."""
+    long = args.filter(pc.greater_equal(pc.binary_length(args), 2 * MAX_NESTING))
+    find_entries(values.as_array(long.filter(matching(long, rf"^(?:[^[{{]*[[{{]){{{MAX_NESTING}}}"))))
 
 
 def _spelt(scalars: list[_Scalar]) -> pa.StringArray:

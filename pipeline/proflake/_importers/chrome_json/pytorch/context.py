@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proflake._importers.chrome_json.pytorch.capture import PYTORCHS_OWN, Capture, Role
-from proflake._importers.chrome_json.pytorch.nesting import Nesting, innermost_at, nest
+from proflake._importers.chrome_json.pytorch.nesting import Nesting, nest_with_moments
 from proflake._io.arrays import Ints, Mask
 from proflake._timeline.columns import Numbering, Rows, take
 from proflake._timeline.nesting import ancestors, depths, nearest
@@ -74,8 +74,8 @@ def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: 
 def _running(capture: Capture, frames: Mask, ops: Ints, paths: Numbering, limit: int) -> tuple[Rows, Rows]:
     """For each op, return the path of the chosen Python frames that were running at its start, and the innermost."""
     innermost = np.full(len(capture), -1, np.int32)
-    innermost[ops] = innermost_at(capture, frames, capture.thread[ops], capture.start[ops])
-    return _paths(capture, innermost, nest(capture, frames), paths, limit), innermost
+    parent, innermost[ops] = nest_with_moments(capture, frames, capture.thread[ops], capture.start[ops])
+    return _paths(capture, innermost, parent, paths, limit), innermost
 
 
 def _paths(capture: Capture, wanted: Rows, parent: Rows, paths: Numbering, limit: int) -> Rows:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from proflake._importers.chrome_json.pytorch.capture import Capture, Role
 from proflake._io.arrays import Ints, Mask, ints
-from proflake._timeline.columns import Rows, latest_before, take
+from proflake._timeline.columns import Indices, Rows, ids_where, latest_before, take
 from proflake._timeline.nesting import enclosing_by_lane, nearest, self_times
 
 _BACKWARD = r"^autograd::engine::evaluate_function|Backward\d*$|^torch::autograd::(AccumulateGrad|CppNode<|GraphRoot)"
@@ -94,12 +93,19 @@ def nest(capture: Capture, among: Mask) -> Rows:
     return parent
 
 
-def innermost_at(capture: Capture, among: Mask, thread: NDArray[np.integer], time: Ints) -> Rows:
+def innermost_at(capture: Capture, among: Mask, thread: Indices, time: Ints) -> Rows:
     """For each moment on a thread, the innermost of the chosen intervals that is running."""
-    rows = np.flatnonzero(among & (capture.duration > 0)).astype(np.int32)
+    return nest_with_moments(capture, among, thread, time)[1]
+
+
+def nest_with_moments(capture: Capture, among: Mask, thread: Indices, time: Ints) -> tuple[Rows, Rows]:
+    """Return what `nest` and `innermost_at` do, in one pass, for intervals of one role that have a length."""
+    rows, parent = ids_where(among & (capture.duration > 0)), np.full(len(capture), -1, np.int32)
     if not len(rows) or not len(time):
-        return np.full(len(time), -1, np.int32)
+        return parent, np.full(len(time), -1, np.int32)
     rows = rows[np.argsort(capture.external_id[rows], kind="stable")]
     lanes, starts = np.r_[capture.thread[rows], thread], np.r_[capture.start[rows], time]
     around = enclosing_by_lane(lanes, starts, np.r_[capture.duration[rows], np.ones(len(time), np.int64)])
-    return take(rows, nearest(np.arange(len(around)) < len(rows), around)[len(rows) :])
+    found = take(rows, take(nearest(np.arange(len(around)) < len(rows), around), around))
+    parent[rows] = found[: len(rows)]
+    return parent, found[len(rows) :]
