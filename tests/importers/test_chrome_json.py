@@ -12,6 +12,7 @@ from hypothesis import given, settings, strategies as st
 import proflake
 from builders import DATA
 from proflake._importers.chrome_json import as_xspace, pieces, reader, values
+from proflake._importers.registry import KINDS
 from proflake._io import unpack
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -171,3 +172,9 @@ def test_a_trace_that_was_cut_at_the_cap_says_so(tmp_path, monkeypatch):
     assert proflake.ingest(tmp_path / "whole", path)[0].warnings == []
     monkeypatch.setattr(as_xspace, "CAPS", (count,))
     assert f"cap of {count:,} events" in proflake.ingest(tmp_path / "cut", path)[0].warnings[0]
+
+
+def test_each_gap_of_a_trace_json_has_its_remedy():
+    [record] = proflake.flatten(DATA / "trace_json/jax-three-steps.trace.json.gz")["runs"].to_pylist()
+    assert sorted(record["lacks"]) == ["no compiled programs or allocations", "no graph", "no traces"]
+    assert all(".xplane.pb" in KINDS["xspace_json"].remedies[gap] for gap in record["lacks"])

@@ -72,11 +72,12 @@ DIALECTS = (
         "a trace.json",
         f"{__package__}.as_xspace",
         revision=XSPACE.revision,
-        remedies=dict(XSPACE.remedies)
-        | dict.fromkeys(
-            ("no traces", "no graph", "dropped events", "no compiled programs or allocations"),
-            "use the .xplane.pb of the same capture",
-        ),
+        remedies={
+            **XSPACE.remedies,
+            "no traces": "only the .xplane.pb holds source lines, and only for programs that JAX compiled",
+            "no graph": "only the .xplane.pb holds one, and only for compiled programs",
+            "no compiled programs or allocations": "only the .xplane.pb has them",
+        },
         tables_for_flops=XSPACE.tables_for_flops,
         provides=("timings",),
         recognise=_has((_XSPACE, _CHROME_JSON)),

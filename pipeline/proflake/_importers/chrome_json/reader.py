@@ -152,7 +152,7 @@ class Reader:
             except msgspec.DecodeError as error:
                 cause = str(error).partition(" - at")[0]
                 raise MalformedError(
-                    f"damaged JSON: an entry of its list is not an object of an event: {cause}"
+                    f"damaged JSON: an entry is not an object with an event's fields: {cause}"
                 ) from None
             if len(entries) > 1000 and len(piece) < MIN_MEAN_BYTES * len(entries):
                 raise MalformedError(
