@@ -159,7 +159,7 @@ class Lake:
         Without `run`, the page is that of the only run, or else of all runs, with a trend for each series. `by` and
         `over` choose the series as in `trend`; by default the runs' tags decide.
         """
-        from proflake._analyses.run_page import report
+        from proflake._analyses.page import report
 
         return report(self._session, run, base, as_list(by), over)
 

@@ -12,17 +12,9 @@ QUALIFY period_micros IS NOT NULL OR count(period_micros) OVER (PARTITION BY run
 CREATE VIEW _node_costs AS
 SELECT
     run, step, node_id,
-    sum(micros) AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops) AS float_ops,
+    sum(self_picos) / 1e6 AS micros, sum(bytes)::DOUBLE AS bytes, sum(float_ops) AS float_ops,
     sum(uncounted) AS uncounted, sum(trust) AS trust
-FROM (
-    SELECT run, step, node_id, self_picos / 1e6 AS micros
-    FROM _op_intervals
-    WHERE step IS NOT NULL AND activity <> 'background'
-    UNION ALL BY NAME
-    SELECT run, step, node_id, bytes FROM _node_bytes WHERE bytes > 0
-    UNION ALL BY NAME
-    SELECT run, step, node_id, float_ops, uncounted, trust FROM _weighed_calls
-)
+FROM _cost_entries
 GROUP BY run, step, node_id;
 
 -- What a node counts towards: the whole step, its op type, and every scope on the way to its name. The scopes end at

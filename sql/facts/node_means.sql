@@ -1,31 +1,27 @@
 -- What each node costs in the mean steady step. Means, unlike medians, add up along a tree.
 
+-- The time, bytes and FLOPs of the nodes, in any number of rows per node and step. A static count has the step NULL.
+CREATE VIEW _cost_entries AS
+SELECT run, step, node_id, side, activity, self_picos FROM _op_intervals WHERE step IS NOT NULL AND activity <> 'background'
+UNION ALL BY NAME
+SELECT run, step, node_id, bytes FROM _node_bytes WHERE bytes > 0
+UNION ALL BY NAME
+SELECT run, step, node_id, float_ops, uncounted, trust FROM _weighed_calls;
+
 -- One row per node. Time on an accelerator is kept apart from time on the host, because the two pass side by side.
 -- Summarized: _node_means
 CREATE VIEW _node_means AS
 WITH counted_steps AS (
     -- Unlike `_steady_steps`, this has the steps without timings too, which may have bytes and FLOPs.
     SELECT run, step, count(*) OVER (PARTITION BY run) AS step_count FROM steps WHERE is_steady
-), costs AS (
-    SELECT
-        run, step, node_id,
-        if(side = 'device', NULL, self_picos) AS host_picos,
-        if(side = 'device', self_picos, NULL) AS accelerator_picos,
-        activity = 'communication' AS communicates
-    FROM _op_intervals
-    WHERE step IS NOT NULL AND activity <> 'background'
-    UNION ALL BY NAME
-    SELECT run, step, node_id, bytes FROM _node_bytes WHERE bytes > 0
-    UNION ALL BY NAME
-    SELECT run, step, node_id, float_ops, uncounted, trust FROM _weighed_calls WHERE step IS NOT NULL
 ), means AS (
     SELECT
         run, node_id,
-        sum(host_picos) / 1e6 / step_count AS host_micros,
-        sum(accelerator_picos) / 1e6 / step_count AS accelerator_micros,
+        sum(self_picos) FILTER (side = 'host') / 1e6 / step_count AS host_micros,
+        sum(self_picos) FILTER (side = 'device') / 1e6 / step_count AS accelerator_micros,
         sum(COLUMNS(['bytes', 'float_ops'])) / step_count,
-        sum(uncounted) AS uncounted, sum(trust) AS trust, bool_or(communicates) AS communicates
-    FROM costs
+        sum(uncounted) AS uncounted, sum(trust) AS trust, bool_or(activity = 'communication') AS communicates
+    FROM _cost_entries
     JOIN counted_steps USING (run, step)
     GROUP BY run, node_id, step_count
 ), static_counts AS (

@@ -1,5 +1,6 @@
 """`summary`: one screen about a run, a model's file or a lake. The figures come from `sql/answers/summary/`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,9 +43,15 @@ def _of_run(session: Session, run: str) -> Row:
     return figures | {"lacks": [{"what": what, "remedy": remedy} for what, remedy in lacks]}
 
 
-def _of_lake(session: Session, by: list[str] | None, over: str | None) -> Row:
+def series_of(session: Session, by: Sequence[str] | None, over: str | None) -> Row:
+    """Return `by`, the tags that name a lake's series, and `over`, which orders them. Each has a default."""
     (default,) = session.rows("FROM _default_series()")
-    series = {"by": by or default["by_tags"] or None, "over": over or default["over_name"]}
+    over = over or default["over_name"]
+    return {"by": list(by or [tag for tag in default["by_tags"] or () if tag != over]) or None, "over": over}
+
+
+def _of_lake(session: Session, by: list[str] | None, over: str | None) -> Row:
+    series = series_of(session, by, over)
     (figures,) = session.rows("FROM _lake_summary($by::VARCHAR[], $over::VARCHAR)", series)
     latest = [] if series["by"] else [row["run"] for row in session.rows("FROM _latest_runs")]
     headlines = session.rows("FROM _run_headlines ORDER BY run", runs=latest) if latest else []

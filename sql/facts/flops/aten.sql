@@ -14,7 +14,8 @@ x[1]::DOUBLE * w[1] * list_product([
     ]
 ]);
 
-CREATE VIEW _aten_call_figures AS
+-- One row per call, in the columns of `_call_verdicts`.
+CREATE VIEW _aten_verdicts AS
 WITH calls AS (
     SELECT
         run, node_id, op, uses, is_call, gap_reason, arguments, inner_words, input_shapes, output_shape,
@@ -84,7 +85,7 @@ totals AS (
     FROM products
 )
 SELECT
-    run, node_id, op, uses, number_type, float_ops,
+    run, node_id, op, uses, name, number_type, float_ops,
     is_heavy AND NOT is_free AS is_heavy,
     CASE WHEN is_free OR float_ops = 0 OR NOT is_heavy THEN 0 WHEN float_ops > 0 THEN multiplied END AS matmul_float_ops,
     -- Each tensor is read once and the result is written once. A gradient is as large as what it is the gradient of.
@@ -112,8 +113,5 @@ SELECT
         WHEN is_packed THEN 'the lengths of its sequences are not recorded'
         ELSE 'a shape is not known'
     END AS reason
-FROM totals;
-
--- The figures of PyTorch's calls, in the columns of `_call_verdicts`.
-CREATE VIEW _aten_verdicts AS
-SELECT c.*, nodes.name FROM _aten_call_figures c LEFT JOIN nodes USING (run, node_id);
+FROM totals
+LEFT JOIN (SELECT run, node_id, name FROM nodes) USING (run, node_id);

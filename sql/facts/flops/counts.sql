@@ -43,28 +43,27 @@ SELECT
 FROM verdicts;
 
 -- One row per call and step, with the figures of all its executions.
-CREATE VIEW _counted_calls AS
-SELECT * REPLACE (
-    if(float_ops = 0, 0, float_ops * executions) AS float_ops,
-    if(matmul_float_ops = 0, 0, matmul_float_ops * executions) AS matmul_float_ops,
-    bytes_accessed * executions AS bytes_accessed
-)
-FROM (
-    SELECT * EXCLUDE (uses), unnest(uses, recursive := true)
-    FROM (FROM _call_verdicts UNION ALL BY NAME FROM _aten_verdicts)
-)
-UNION ALL BY NAME FROM _instruction_flops;
-
+--
 -- `trust` weighs the calls that have a figure against those that lack one. It is one signed number, so that it can be
 -- summed by node and then again by line or scope. A negative sum means that too much is missing for a total:
 --
 --   with timings     a call with FLOPs adds its time, and a heavy call without a figure takes away ten times its own;
 --   without timings  a call without a figure takes away 1, which any counted matmul outweighs, unless the call is heavy.
-CREATE VIEW _weighed_signature_calls AS
-WITH runs_with_heavy_gaps AS (
-    SELECT run
-    FROM (FROM _call_verdicts UNION ALL BY NAME FROM _aten_verdicts UNION ALL BY NAME FROM _instruction_flops)
-    WHERE float_ops IS NULL AND (is_heavy OR op IS NULL)
+CREATE VIEW _signature_calls AS
+WITH verdicts AS (
+    FROM _call_verdicts UNION ALL BY NAME FROM _aten_verdicts
+), compiled AS (
+    FROM _instruction_flops
+), calls AS (
+    SELECT * REPLACE (
+        if(float_ops = 0, 0, float_ops * executions) AS float_ops,
+        if(matmul_float_ops = 0, 0, matmul_float_ops * executions) AS matmul_float_ops,
+        bytes_accessed * executions AS bytes_accessed
+    )
+    FROM (SELECT * EXCLUDE (uses), unnest(uses, recursive := true) FROM verdicts)
+    UNION ALL BY NAME FROM compiled
+), runs_with_heavy_gaps AS (
+    SELECT run FROM (FROM verdicts UNION ALL BY NAME FROM compiled) WHERE float_ops IS NULL AND (is_heavy OR op IS NULL)
 )
 SELECT
     c.*,
@@ -75,12 +74,12 @@ SELECT
         WHEN c.float_ops > 0 THEN exec_micros::DOUBLE
         WHEN c.float_ops IS NULL AND (is_heavy OR op IS NULL) THEN -10 * exec_micros::DOUBLE
     END AS trust
-FROM _counted_calls c
+FROM calls c
 -- In any other run no sum can be negative, so its times are not looked up.
 LEFT JOIN (FROM execs SEMI JOIN runs_with_heavy_gaps USING (run)) USING (run, step, node_id);
 
 -- A model's file may have several signatures. All views but `model_stats` show the default one.
-CREATE VIEW _weighed_calls AS FROM _weighed_signature_calls WHERE coalesce(signature_id, 0) = 0;
+CREATE VIEW _weighed_calls AS FROM _signature_calls WHERE coalesce(signature_id, 0) = 0;
 
 CREATE VIEW _signature_float_ops AS
 SELECT
@@ -96,7 +95,5 @@ SELECT
     sum(uncounted)::BIGINT AS uncounted_ops,
     -- Of the reasons for the weightiest gaps, one that names a flag comes first.
     min((trust, '; pass --' NOT IN reason, reason)) FILTER (step IS NULL AND uncounted = 1)[3] AS static_reason
-FROM _weighed_signature_calls c
+FROM _signature_calls c
 GROUP BY 1, 2, 3;
-
-CREATE VIEW _step_float_ops AS FROM _signature_float_ops WHERE signature_id = 0;

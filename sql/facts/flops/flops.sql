@@ -9,8 +9,7 @@ WITH node_counts AS (
         try_cast(if(count(matmul_float_ops) = count(*), sum(matmul_float_ops), NULL) AS BIGINT) AS matmul_float_ops,
         try_cast(if(count(bytes_accessed) = count(*), sum(bytes_accessed), NULL) AS BIGINT) AS bytes_accessed,
         arg_max(number_type, (coalesce(c.float_ops, 0), number_type)) AS number_type
-    FROM _counted_calls c
-    WHERE coalesce(signature_id, 0) = 0
+    FROM _weighed_calls c
     GROUP BY run, step, node_id, name, op, origin, reason
 ),
 node_times AS (

@@ -34,7 +34,7 @@ SELECT
     is_heavy
 FROM judged;
 
--- The figures of the instructions by step and node, in the columns of `_counted_calls`.
+-- The figures of the instructions by step and node, in the columns of `_signature_calls`.
 CREATE VIEW _instruction_flops AS
 WITH node_totals AS (
     SELECT

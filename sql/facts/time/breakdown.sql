@@ -3,41 +3,40 @@
 -- An instant goes to the activity with the lowest level.
 CREATE MACRO _level_of(activity) AS list_position(['compute', 'communication', 'copy', 'compile', 'input', 'call'], activity);
 
--- The intervals that count for each accelerator, or for the `host` in a run without one. Level 0 has no intervals, but
--- the steps' periods. TensorFlow's executor records each step by itself; the steps of other runs share one `recording`.
-CREATE VIEW _intervals_by_level AS
+-- One row per step and device, with a column for each part of the period, in picoseconds. The device is an accelerator,
+-- or `host` in a run without one.
+-- Summarized: _step_parts
+CREATE VIEW _step_parts AS
 WITH intervals AS (
     SELECT run, step, if(side = 'device', device, NULL) AS accelerator, _level_of(activity) AS level, starts, ends
     FROM _sorted_work
     UNION ALL
     SELECT run, step, NULL, _level_of('compile'), [start_picos], [start_picos + duration_picos] FROM compile_phases
     UNION ALL BY NAME
+    -- Level 0 has no intervals, but the steps' periods.
     SELECT
         run, step, 0 AS level,
         {'step': step, 'is_steady': is_steady, 'first': period_start_picos, 'last': end_picos} AS period
     FROM _step_times
     WHERE period_micros > 0
-)
-SELECT run, if(is_from_executor, step, 0) AS recording, coalesce(device, 'host') AS device, level, starts, ends, period
-FROM intervals
-JOIN _runs USING (run)
-LEFT JOIN (SELECT DISTINCT run, device FROM _sorted_work WHERE side = 'device') USING (run)
--- The host's waits hold up every accelerator. Its other work counts only where there is no accelerator.
-WHERE device IS NULL OR device = accelerator
-    OR (accelerator IS NULL AND level IN (0, _level_of('compile'), _level_of('input')));
-
--- One row per step and device, with a column for each part of the period, in picoseconds.
--- Summarized: _step_parts
-CREATE VIEW _step_parts AS
-WITH up_to_level AS (
+), by_device AS (
+    -- TensorFlow's executor records each step by itself. The steps of other runs share one recording.
+    SELECT run, if(is_from_executor, step, 0) AS recording, coalesce(device, 'host') AS device, level, starts, ends, period
+    FROM intervals
+    JOIN _runs USING (run)
+    LEFT JOIN (SELECT DISTINCT run, accelerator AS device FROM intervals WHERE accelerator IS NOT NULL) USING (run)
+    -- The host's waits hold up every accelerator. Its other work counts only where there is no accelerator.
+    WHERE device IS NULL OR device = accelerator
+        OR (accelerator IS NULL AND level IN (0, _level_of('compile'), _level_of('input')))
+), up_to_level AS (
     -- For each level that occurs, its intervals together with those of the lower levels.
     SELECT
         run, device, levels.level,
         list(period) FILTER (own.level = 0) AS periods,
         _merged(list(starts) FILTER (own.level > 0)) AS starts,
         _merged(list(ends) FILTER (own.level > 0)) AS ends
-    FROM (SELECT DISTINCT run, recording, device, level FROM _intervals_by_level) levels
-    JOIN _intervals_by_level own USING (run, recording, device)
+    FROM (SELECT DISTINCT run, recording, device, level FROM by_device) levels
+    JOIN by_device own USING (run, recording, device)
     WHERE own.level <= levels.level
     GROUP BY run, recording, device, levels.level
 ), covers AS (

@@ -41,7 +41,7 @@ LEFT JOIN _step_busy_times USING (run, step)
 LEFT JOIN _step_input_waits USING (run, step)
 LEFT JOIN _run_peaks USING (run)
 LEFT JOIN _step_peak_bytes USING (run, step)
-LEFT JOIN _step_float_ops f ON f.run = l.run AND f.step IS NOT DISTINCT FROM l.step;
+LEFT JOIN _signature_float_ops f ON f.run = l.run AND f.step IS NOT DISTINCT FROM l.step AND signature_id = 0;
 
 -- Summarized: steps
 CREATE VIEW steps AS
