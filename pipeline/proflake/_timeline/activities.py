@@ -1,5 +1,7 @@
 """What an event's time counts as in `step_breakdown`: the values of `events.activity`, and the rules that find them."""
 
+from enum import IntEnum
+
 import numpy as np
 
 from proflake._io.arrays import Ints, Mask
@@ -9,8 +11,12 @@ from proflake._timeline.events import Timeline
 from proflake._timeline.nesting import ancestors
 from proflake._timeline.op_kinds import collective_in_words, look_up
 
-ACTIVITIES = ["compute", "communication", "copy", "compile", "input", "background", "none", "call"]
-COMPUTE, COMMUNICATION, COPYING, COMPILE, INPUT, BACKGROUND, NONE, CALL = range(len(ACTIVITIES))
+
+class Activity(IntEnum):
+    COMPUTE, COMMUNICATION, COPY, COMPILE, INPUT, BACKGROUND, NONE, CALL = range(8)
+
+
+ACTIVITIES = [activity.name.lower() for activity in Activity]
 
 INPUT_WORDS = (
     r"(^|[^A-Za-z])(?i:data)?(?i:inputs?|(load|fetch)(e?s|ed|ers?|ing)?)($|[^a-z])"

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proflake._errors import MalformedError
-from proflake._io.arrays import Ints, Mask, labels, offsets_of
+from proflake._io.arrays import Ints, Mask, labels, offsets_of, sums
 from proflake._schema.profile import EXEC_BYTES
 from proflake._timeline.clock import PICOS_PER_MICRO
 
@@ -45,13 +45,14 @@ def exec_rows(
     order = np.lexsort((executions.device, executions.node, executions.step))
     node, step, is_kernel, device, start, duration = (column[order] for column in executions)
     is_first = np.r_[True, (node[1:] != node[:-1]) | (step[1:] != step[:-1])]
-    firsts = np.flatnonzero(is_first)
-    kernels = _sums(is_kernel, firsts)
-    on_host = np.diff(np.r_[firsts, len(node)]) - kernels
-    cpu, accelerator = (_micros(_sums(duration * side, firsts)) for side in (~is_kernel, is_kernel))
+    firsts, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    on_host, kernels = (np.bincount(group[side], minlength=len(firsts)) for side in (~is_kernel, is_kernel))
+    cpu, accelerator = (
+        _micros(sums(group, np.where(side, duration, 0), len(firsts))) for side in (~is_kernel, is_kernel)
+    )
     origin_micros, nanos = divmod(origin_nanos, 1000)
     seen = np.flatnonzero(is_first | np.r_[True, device[1:] != device[:-1]])
-    device_lists = offsets_of(np.cumsum(is_first)[seen] - 1, len(firsts))
+    device_lists = offsets_of(group[seen], len(firsts))
     columns = {
         "node_id": node[firsts],
         "step": step[firsts],
@@ -71,12 +72,6 @@ def exec_rows(
         yield pa.table(columns).filter(~made)
     else:
         yield pa.table(columns)
-
-
-def _sums(values: NDArray[Any], firsts: Ints) -> Ints:
-    """Sum the values from each of `firsts` to the next. Most stretches are short, and on those `reduceat` is slow."""
-    before: Ints = np.append(0, np.cumsum(values, dtype=np.int64))[np.append(firsts, len(values))]
-    return before[1:] - before[:-1]
 
 
 def _micros(picos: Ints) -> Ints:

@@ -54,9 +54,8 @@ def rows_of(
             ids = batch.astype(np.int64)
             what = meanings.node[ids], steps.numbers[steps.of_event[ids]], meanings.category[ids] != OP
             executions = Executions(*what, device_of_lane[events.lane[ids]], events.start[ids], meanings.picos_of(ids))
-            yield from (
-                ("execs", part) for part in exec_rows(executions, devices, origin_nanos, meanings.results_of(ids))
-            )
+            for part in exec_rows(executions, devices, origin_nanos, meanings.results_of(ids)):
+                yield "execs", part
             events.spill.release()
     events.spill.settle()
 

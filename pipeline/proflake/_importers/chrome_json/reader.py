@@ -32,7 +32,7 @@ _PIECES_PER_BATCH = 16
 
 _TEXTS = {"ph": "phase", "cat": "category", "name": "name", "pid": "pid", "tid": "tid"}
 _Scalar = str | int | float | bool | None
-_TIMES = ("start_micros", "start_rest", "duration_micros", "duration_rest")
+TIMES = ("start_micros", "start_rest", "duration_micros", "duration_rest")
 _NOT_A_VALUE = re.compile(rb'("(?:[^"\\]|\\.)*+")|(?<=:)\s*+(?:N/A|-?(?i:infinity|inf|nan)|(?=[,}]))', re.DOTALL)
 _NAME_WITH_QUOTES = re.compile(rb'(?s)("cat": "\w+",\s+"name": ")([^"]*+"(?!,\s+"pid": ).{0,4096}?)(?=",\s+"pid": )')
 _BAD_ESCAPE = re.compile(rb'\\(?!["/bfnrt]|u[0-9a-fA-F]{4})')
@@ -195,7 +195,7 @@ class Reader:
         if len(self._open) > MAX_OPEN_INTERVALS:
             raise MalformedError(f"more than {MAX_OPEN_INTERVALS:,} intervals have begun and not ended, the limit")
         first, last = edges.take(opener[ends]), edges.take(ends)
-        micros, rest = (ints(last[name]) - ints(first[name]) for name in _TIMES[:2])
+        micros, rest = (ints(last[name]) - ints(first[name]) for name in TIMES[:2])
         carried, rest = np.divmod(rest, PICOS_PER_MICRO)
         changed = {"args": _merged(first, last), "duration_micros": micros + carried, "duration_rest": rest}
         yield pa.table({name: changed.get(name, first[name]) for name in first.column_names})
@@ -243,14 +243,14 @@ def timed(entries: pa.Table) -> pa.Table:
         raise MalformedError("an interval lacks its time, or has an impossible one")
     times = [part for name in ("ts", "dur") for part in values.microseconds(column(entries, name))]
     entries = entries.drop_columns(["ts", "dur"])
-    for name, part in zip(_TIMES, times, strict=True):
+    for name, part in zip(TIMES, times, strict=True):
         entries = entries.append_column(name, pa.array(part))
     return entries
 
 
 def on_clock(intervals: pa.Table, clock: Clock) -> dict[str, Ints]:
     """The columns `start_picos` and `duration_picos` of `events`."""
-    start, start_rest, duration, duration_rest = (ints(intervals[name]) for name in _TIMES)
+    start, start_rest, duration, duration_rest = (ints(intervals[name]) for name in TIMES)
     whole = clock.picos(start, duration)
     return {"start_picos": whole["start_picos"] + start_rest, "duration_picos": whole["duration_picos"] + duration_rest}
 

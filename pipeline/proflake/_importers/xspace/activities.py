@@ -15,18 +15,7 @@ from proflake._importers.xspace.ops import LineRole
 from proflake._io.arrays import Ints, Mask
 from proflake._schema import op_table
 from proflake._schema.op_table import PRODUCTS
-from proflake._timeline.activities import (
-    ACTIVITIES,
-    BACKGROUND,
-    COMMUNICATION,
-    COMPILE,
-    COMPUTE,
-    COPYING,
-    INPUT,
-    INPUT_WORDS,
-    NONE,
-    annotations_that_load,
-)
+from proflake._timeline.activities import ACTIVITIES, INPUT_WORDS, Activity, annotations_that_load
 from proflake._timeline.columns import gather
 from proflake._timeline.events import CATEGORIES, COPY, KERNEL, OP, OTHER, TRANSFER
 from proflake._timeline.nesting import ancestors, nearest, outermost
@@ -40,8 +29,8 @@ _RUNTIME = rf"{JAX_CALL}|^(Eager|TFE_|SessionRun)|(Executable|Compiler|Client|Bu
 """Events in which the runtime's own annotations lie, such as `Handle inputs`."""
 _NOT_BY_A_USER = r"^\$|::|^Handle input|^AllocateOutput|^LoadProgram"
 
-_BY_CATEGORY = np.full(len(CATEGORIES), NONE, np.int8)
-_BY_CATEGORY[[OP, KERNEL, COPY, TRANSFER]] = COMPUTE, COMPUTE, COPYING, COMMUNICATION
+_BY_CATEGORY = np.full(len(CATEGORIES), Activity.NONE, np.int8)
+_BY_CATEGORY[[OP, KERNEL, COPY, TRANSFER]] = Activity.COMPUTE, Activity.COMPUTE, Activity.COPY, Activity.COMMUNICATION
 
 
 class InputEvents(NamedTuple):
@@ -104,9 +93,9 @@ def find_loading_annotations(events: Events, causes: Causes, compiling: Compilin
     is_runtime = events.mask(np.r_[events.named(_RUNTIME), calls, launches, compiling.events])
     is_runtime |= (causes.cause >= 0) | (events.category == OP)
     ids = ids[nearest(is_runtime, causes.around)[ids] < 0]
-    return (
-        annotations_that_load(ids, _is_product(events, ops), _pipeline(events)[3], causes.parent) if len(ids) else ids
-    )
+    if not len(ids):
+        return ids
+    return annotations_that_load(ids, _is_product(events, ops), _pipeline(events)[3], causes.parent)
 
 
 def _is_product(events: Events, ops: OpTable) -> Mask:
@@ -122,22 +111,22 @@ def find_activities(
 ) -> NDArray[np.int8]:
     """Return each event's index in `ACTIVITIES`."""
     activity = gather(_BY_CATEGORY, events.category)
-    activity[collectives[activity[collectives] != NONE]] = COMMUNICATION
+    activity[collectives[activity[collectives] != Activity.NONE]] = Activity.COMMUNICATION
     by_name = look_up(events.names, "kernel", "activity", ACTIVITIES)
     ids = events.named(by_name >= 0)
-    ids = ids[(activity[ids] != NONE) & (events.category[ids] != COPY)]
+    ids = ids[(activity[ids] != Activity.NONE) & (events.category[ids] != COPY)]
     activity[ids] = by_name[events.name[ids]]
-    activity[compiling.events] = COMPILE
-    activity[np.r_[data.waits, data.awaited]] = INPUT
+    activity[compiling.events] = Activity.COMPILE
+    activity[np.r_[data.waits, data.awaited]] = Activity.INPUT
 
     # A loop or a function would hide the waits that it contains. Its own ops show when it computed.
-    waits = np.flatnonzero((activity != COMPUTE) & (activity != NONE))
+    waits = np.flatnonzero((activity != Activity.COMPUTE) & (activity != Activity.NONE))
     holders = np.flatnonzero(ancestors(np.r_[waits, events.named(TF_PROGRAM_RUN)], causes.around))
     # On a TPU only loops, calls and branches count: its clock is so coarse that any op may seem to hold its neighbour.
     is_caller = events.on(LineRole.THREAD)[holders] | events.is_named(r"^%?(while|call|cond)", holders)
-    activity[holders[is_caller & (activity[holders] == COMPUTE)]] = NONE
-    activity[data.is_background] = BACKGROUND
-    activity[events.on(LineRole.SUMMARY, LineRole.STEPS)] = NONE
+    activity[holders[is_caller & (activity[holders] == Activity.COMPUTE)]] = Activity.NONE
+    activity[data.is_background] = Activity.BACKGROUND
+    activity[events.on(LineRole.SUMMARY, LineRole.STEPS)] = Activity.NONE
     return activity
 
 

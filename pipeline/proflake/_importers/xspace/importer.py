@@ -10,13 +10,12 @@ from proflake._importers.nodes.from_events import OpTable, emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.xspace.accelerators import accelerator_rows
-from proflake._importers.xspace.analysis import analyse
+from proflake._importers.xspace.analysis import Analysis
 from proflake._importers.xspace.compiled_programs import Compiled
 from proflake._importers.xspace.events import Events
 from proflake._importers.xspace.pieces import outline
 from proflake._importers.xspace.plane import Plane, Planes
 from proflake._importers.xspace.reading import read_events
-from proflake._importers.xspace.rows import emit_events_and_execs
 from proflake._timeline.clock import check_span
 from proflake._timeline.events import KERNEL
 from proflake._timeline.rows import HOST
@@ -33,16 +32,14 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     origin_nanos += _capture_start(planes.all, origin_nanos)
     events.spill.settle()
     compiled = Compiled(planes.all, events, ops)
-    found = analyse(events, ops, compiled.communicating)
-    steps = found.steps
-    sink.add("compile_phases", found.compile_phases())
-    placed = emit_events_and_execs(events, planes, found, compiled, len(ops.ids), origin_nanos, sink)
+    found = Analysis(events, compiled, ops)
+    placed = found.emit(planes, len(ops.ids), origin_nanos, sink)
     graph = ops.graph(placed, [HOST if device else "" for device in placed])
-    graph.set_columns(phase=found.phases_of_nodes(events, len(ops.ids)))
+    graph.set_columns(phase=found.phases_of_nodes(len(ops.ids)))
     compiled.emit(graph, sink)
     events.spill.settle()
     complaints = notes["error"] + notes["warning"]
-    flaws = found.warnings(events) + compiled.warnings + [f"the profiler reported: {text}" for text in complaints]
+    flaws = found.warnings() + compiled.warnings + [f"the profiler reported: {text}" for text in complaints]
     warnings = emit_nodes(graph, plan, sink) + [f"{plan.sources[0].path}: {flaw}" for flaw in flaws]
 
     has_dropped = (
@@ -52,12 +49,12 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     )
     lacks = {
         "no graph": graph.edges is None,
-        "no step markers": steps.found_from != FROM_MARKERS,
+        "no step markers": found.steps.found_from != FROM_MARKERS,
         "dropped events": has_dropped,
     }
     return Facts(
-        steps=steps.numbers.tolist(),
-        steps_from=steps.found_from,
+        steps=found.steps.numbers.tolist(),
+        steps_from=found.steps.found_from,
         has_trace=graph.has_trace,
         origin_nanos=origin_nanos if len(events) else None,
         miss_accelerator_stream=any(plane.is_accelerator for plane in planes.all) and KERNEL not in events.category,

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from proflake._importers.output import Sink
 from proflake._io import columnar
 from proflake._io.arrays import Ints, Mask, fields, ints, items, labels, map_entries, masked
-from proflake._timeline.columns import compact_labels
+from proflake._timeline.columns import Sparse, compact_labels
 
 _PLAIN_VALUES = ("int64_value", "uint64_value", "double_value", "bytes_value")
 
@@ -46,21 +46,20 @@ class Dictionary:
     def __init__(self, maps: pa.ListArray) -> None:
         self.planes, self.ids, self.entries = map_entries(maps)
         self.names = self.texts("name")
-        self._known_ids = np.unique(ints(self.ids))
+        ids = np.unique(ints(self.ids))
+        self._ranks = Sparse(ids, np.arange(len(ids)))
         keys = self._keys(self.planes, ints(self.ids))
-        order = np.argsort(keys)
-        self._sorted_keys, self._rows = keys[order], np.append(order, len(keys))
+        self._rows = Sparse(np.sort(keys), np.argsort(keys))
 
     def texts(self, field: str) -> pa.Array:
         return pa.concat_arrays([self.entries.field(field), pa.array([""])])
 
     def rows(self, planes: Ints, ids: Ints) -> Ints:
         """The row of each id, given the plane in which it is used."""
-        rows: Ints = self._rows[_places(self._sorted_keys, self._keys(planes, ids))]
-        return rows
+        return self._rows.at(self._keys(planes, ids), len(self.ids))
 
     def _keys(self, planes: Ints, ids: Ints) -> Ints:
-        return planes * (len(self._known_ids) + 1) + _places(self._known_ids, ids)
+        return planes << 32 | self._ranks.at(ids, len(self.ids))
 
 
 class Stats:
@@ -195,13 +194,6 @@ def distinct_by_plane(values: pa.Array, planes: Ints) -> tuple[Ints, pa.Array, I
     pairs = pa.array(planes * len(values) + ints(encoded.indices)).dictionary_encode()
     pair_planes, codes = np.divmod(ints(pairs.dictionary), len(values))
     return ints(pairs.indices), encoded.dictionary.take(codes), pair_planes
-
-
-def _places(ascending: Ints, wanted: Ints) -> Ints:
-    """Where each wanted number is among the ascending ones; after the last if it is not there."""
-    places = np.searchsorted(ascending, wanted)
-    is_there = ascending.take(places, mode="clip") == wanted if len(ascending) else False
-    return np.where(is_there, places, len(ascending))
 
 
 def _bits(integers: pa.Array) -> Ints:

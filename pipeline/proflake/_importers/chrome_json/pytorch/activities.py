@@ -11,20 +11,7 @@ from proflake._importers.chrome_json.pytorch.nesting import Nesting, innermost_a
 from proflake._importers.chrome_json.pytorch.operands import tensor_bytes, type_of
 from proflake._io.arrays import Ints, Mask
 from proflake._schema.op_table import COLLECTIVES
-from proflake._timeline.activities import (
-    ACTIVITIES,
-    BACKGROUND,
-    CALL,
-    COMMUNICATION,
-    COMPILE,
-    COMPUTE,
-    COPYING,
-    INPUT,
-    INPUT_WORDS,
-    NONE,
-    annotations_that_load,
-    collectives_by_name,
-)
+from proflake._timeline.activities import ACTIVITIES, INPUT_WORDS, Activity, annotations_that_load, collectives_by_name
 from proflake._timeline.columns import Sparse, groups, ranks, take
 from proflake._timeline.nesting import ancestors, nearest
 from proflake._timeline.op_kinds import collective_in_words, look_up
@@ -37,24 +24,24 @@ def activities_of(capture: Capture, nesting: Nesting, is_product: Mask, collecti
     """An annotation is no work. One around loading data or compiling also says what the ops inside it are for."""
     is_annotation = nesting.is_op & capture.has_role(Role.ANNOTATION)
     listed = look_up(capture.names, "aten", "activity", ACTIVITIES)
-    is_fetch = is_annotation & capture.is_named(listed == INPUT)
+    is_fetch = is_annotation & capture.is_named(listed == Activity.INPUT)
     is_input = nearest(is_fetch | capture.mask(_loaders(capture, nesting, is_product, is_fetch)), nesting.parent) >= 0
     # A thread that only loads data prefetches it. The steps wait for that thread, if at all, somewhere else.
     steers = capture.has_role(Role.MARKER) | nesting.is_op & ~is_input
     is_prefetch = is_input & steers.any() & ~np.isin(capture.thread, np.unique(capture.thread[steers]))
-    waits = capture.named(listed == NONE)
+    waits = capture.named(listed == Activity.NONE)
     works = nesting.is_op & ~is_annotation & (nearest(capture.mask(waits), nesting.parent) < 0)
     cases = {
-        COMMUNICATION: capture.mask(collectives),
-        COPYING: capture.has_role(Role.COPY),
-        COMPILE: nesting.is_op & (nearest(is_annotation & capture.is_named(COMPILING), nesting.parent) >= 0),
-        BACKGROUND: nesting.is_op & is_prefetch,
-        INPUT: nesting.is_op & is_input,
+        Activity.COMMUNICATION: capture.mask(collectives),
+        Activity.COPY: capture.has_role(Role.COPY),
+        Activity.COMPILE: nesting.is_op & (nearest(is_annotation & capture.is_named(COMPILING), nesting.parent) >= 0),
+        Activity.BACKGROUND: nesting.is_op & is_prefetch,
+        Activity.INPUT: nesting.is_op & is_input,
         # An op such as a compiled region would hide the waits that it contains.
-        CALL: works & ancestors(waits, nesting.parent),
-        COMPUTE: works | capture.has_role(Role.KERNEL),
+        Activity.CALL: works & ancestors(waits, nesting.parent),
+        Activity.COMPUTE: works | capture.has_role(Role.KERNEL),
     }
-    return np.select(list(cases.values()), list(map(np.int8, cases)), np.int8(NONE))
+    return np.select(list(cases.values()), list(map(np.int8, cases)), np.int8(Activity.NONE))
 
 
 def _loaders(capture: Capture, nesting: Nesting, is_product: Mask, is_fetch: Mask) -> Ints:

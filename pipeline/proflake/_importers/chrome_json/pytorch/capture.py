@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from proflake._importers.chrome_json import values
-from proflake._importers.chrome_json.reader import Reader, column, having, of_phase, on_clock, timed
+from proflake._importers.chrome_json.reader import TIMES, Reader, column, having, of_phase, on_clock, timed
 from proflake._importers.output import Sink
 from proflake._io.arrays import Ints, Mask, ints, matching
 from proflake._timeline.clock import PICOS_PER_MICRO, Clock
@@ -63,15 +63,6 @@ _FAR_FROM_ZERO_MICROS = 3600 * 10**6
 _MEMORY_KEYS = ("Bytes", "Addr", "Total Allocated", "Total Reserved", "Device Type", "Device Id")
 
 
-class Points(NamedTuple):
-    """Entries that have a time and no length."""
-
-    event_id: Ints
-    thread: Ints
-    start: Ints
-    args: dict[str, pa.Array]
-
-
 @dataclass(kw_only=True)
 class Capture(Timeline):
     """The intervals of a trace. Their lanes tell a stream from a thread that has the same `pid` and `tid`."""
@@ -93,9 +84,10 @@ class Capture(Timeline):
     message: Rows
     """An index into `texts`, of a collective's `[kind, elements of its result, type]`."""
     texts: list[str]
-    allocations: Points
-    flows: Points
-    """The ends of the arrows from forward ops to their backward ops."""
+    allocations: pa.Table
+    """The entries `[memory]`: their `thread`, their `start` and their arguments."""
+    flows: pa.Table
+    """The ends of the arrows from forward ops to their backward ops: `thread`, `start`, `id` and `is_end`."""
     origin_nanos: int | None
     impossible: int
     """How many intervals were left out for their times."""
@@ -126,9 +118,7 @@ def read(reader: Reader, sink: Sink) -> Capture:
     if impossible := int((~is_possible).sum()):
         arrays = {key: arrays.pop(key)[is_possible] for key in list(arrays)}
     clock = Clock()
-    times = on_clock(
-        pa.table({key: arrays.pop(key) for key in list(arrays) if key.endswith(("micros", "rest"))}), clock
-    )
+    times = on_clock(pa.table({key: arrays.pop(key) for key in TIMES}), clock)
     base = reader.header.get("baseTimeNanoseconds")
     origin = clock.origin_nanos
     # Since 2024, times count from this base and no longer from 1970.
@@ -242,13 +232,12 @@ def _as_lists(*columns: pa.Array) -> pa.Array:
 
 
 def _points(entries: pa.Table, args: dict[str, pa.Array]) -> pa.Table:
-    return pa.table({key: entries[key] for key in ("event_id", "thread", "start_micros", "start_rest")} | args)
+    return pa.table({key: entries[key] for key in ("thread", "start_micros", "start_rest")} | args)
 
 
-def _placed(parts: list[pa.Table], origin_nanos: int) -> Points:
+def _placed(parts: list[pa.Table], origin_nanos: int) -> pa.Table:
+    """Add the column `start`, in picoseconds from the origin. Leave out the entries that are too far from it."""
     table = pa.concat_tables(parts)
-    event_id, thread, micros, rest = map(ints, table.columns[:4])
-    micros = micros - origin_nanos // 1000
-    kept = np.abs(micros) < 2**62 // PICOS_PER_MICRO
-    args = {key: column(table, key).filter(kept) for key in table.column_names[4:]}
-    return Points(event_id[kept], thread[kept], (micros * PICOS_PER_MICRO + rest)[kept], args)
+    micros = ints(table["start_micros"]) - origin_nanos // 1000
+    start = pa.array(micros * PICOS_PER_MICRO + ints(table["start_rest"]))
+    return table.append_column("start", start).filter(np.abs(micros) < 2**62 // PICOS_PER_MICRO)

@@ -19,7 +19,7 @@ from proflake._importers.nodes.from_events import emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._io.arrays import Mask
-from proflake._timeline.activities import BACKGROUND, COMPILE, COMPUTE, INPUT
+from proflake._timeline.activities import Activity
 from proflake._timeline.columns import Rows, blocks, ids_where
 from proflake._timeline.events import COPY, KERNEL, OP, OTHER, STEP
 from proflake._timeline.rows import Columns, Meanings, rows_of, unless_negative
@@ -36,13 +36,17 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     is_product, is_kernel = products(capture, nesting), capture.has_role(Role.KERNEL)
     collectives = find_collectives(capture, nesting)
     activity = activities_of(capture, nesting, is_product, collectives.events)
-    bounds = find_steps(capture, nesting, is_product & (activity != COMPILE))
+    bounds = find_steps(capture, nesting, is_product & (activity != Activity.COMPILE))
     steps = steps_of_intervals(capture, nesting, bounds)
-    context = context_of(capture, nesting, (activity == INPUT) | (activity == BACKGROUND), bounds.is_anchor)
+    context = context_of(
+        capture, nesting, (activity == Activity.INPUT) | (activity == Activity.BACKGROUND), bounds.is_anchor
+    )
     node, graph = nodes_of(capture, nesting, context)
 
     # While it compiles, PyTorch runs the ops on tensors without data.
-    call = emit_calls(capture, nesting, node, activity != COMPILE, is_kernel & (activity == COMPUTE), sink)
+    call = emit_calls(
+        capture, nesting, node, activity != Activity.COMPILE, is_kernel & (activity == Activity.COMPUTE), sink
+    )
     cases = [nesting.is_op, capture.mask(steps.markers), is_kernel, capture.has_role(Role.COPY)]
     category = np.select(cases, [OP, STEP, KERNEL, COPY], OTHER).astype(np.int8)
     # Ops nest several deep, so `execs` gets their self times.
@@ -53,7 +57,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         sink.add(table, rows)
     _emit_accelerators(reader.header.get("deviceProperties"), capture, sink)
     emit_allocations(capture, nesting, bounds, node, sink)
-    flaws = _flaws(capture, nesting, context, steps, activity == COMPUTE)
+    flaws = _flaws(capture, nesting, context, steps, activity == Activity.COMPUTE)
     warnings = emit_nodes(graph, plan, sink) + reader.warnings() + [f"{source.path}: {flaw}" for flaw in flaws]
 
     had_gpu = bool(reader.header.get("deviceProperties") or len(capture.named("LaunchKernel")))
@@ -62,7 +66,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         "no ops": not capture.has_role(Role.OP).any(),
         "no shapes": not capture.inputs.any(),
         "no layers": not (context.layer.any() or capture.has_role(Role.PYTHON).any()),
-        "no allocations": not len(capture.allocations.start),
+        "no allocations": not len(capture.allocations),
         "dropped events": capture.impossible or reader.has_dropped_events,
     }
     return Facts(

@@ -18,11 +18,10 @@ _ONLY_ALLOCATES = r"^aten::(new_)?(empty\w*|resize_\w*|zeros\w*|ones\w*|full\w*|
 
 
 def emit_allocations(capture: Capture, nesting: Nesting, steps: StepBounds, node: Rows, sink: Sink) -> None:
-    changes = capture.allocations
-    if capture.origin_nanos is None or not len(changes.start):
+    if capture.origin_nanos is None or not len(capture.allocations):
         return
-    order = np.argsort(changes.start, kind="stable")
-    time, args = changes.start[order], {key: column.take(order) for key, column in changes.args.items()}
+    args = capture.allocations.sort_by("start")
+    time, thread = ints(args["start"]), ints(args["thread"])
     size, device_type, device_id = (ints(args[key].fill_null(0)) for key in ("Bytes", "Device Type", "Device Id"))
     allocator, first = groups(device_type, device_id)
     names = [
@@ -31,7 +30,7 @@ def emit_allocations(capture: Capture, nesting: Nesting, steps: StepBounds, node
     ]
 
     # Nearly every buffer comes from `aten::empty`. The op that called it is the one that a user can act on.
-    op = innermost_at(capture, nesting.is_op, changes.thread[order], time)
+    op = innermost_at(capture, nesting.is_op, thread, time)
     is_helper = capture.is_named(_ONLY_ALLOCATES) & take(capture.is_named("::|Backward"), nesting.parent, False)
     op = take(nearest(~is_helper, nesting.parent), op)
     step = steps.at(time)

@@ -70,10 +70,9 @@ def _forward(capture: Capture, is_op: Mask, parent: Rows, is_node: Mask) -> Rows
     is_forward = is_op & capture.has_role(Role.OP) & ~is_node
     forward = latest_before(capture.link, capture.start, is_forward, is_node)
     # Each thread has its own sequence numbers, so two may clash. Prefer the arrows that newer captures record.
-    flows = capture.flows
-    op = innermost_at(capture, is_op, flows.thread, flows.start)
-    is_end, arrow = np.asarray(flows.args["is_end"], bool), ints(flows.args["id"].fill_null(-1))
-    start = take(op, latest_before(arrow, flows.start, ~is_end, is_end))
+    thread, time, arrow = (ints(capture.flows[key].fill_null(-1)) for key in ("thread", "start", "id"))
+    op, is_end = innermost_at(capture, is_op, thread, time), np.asarray(capture.flows["is_end"], bool)
+    start = take(op, latest_before(arrow, time, ~is_end, is_end))
     tied = (op >= 0) & take(is_node, op, False) & take(is_forward, start, False)
     forward[op[tied]] = start[tied]
     # The arrow ends at the node, and not at the engine's wrapper around it, which sums the gradients.
@@ -84,28 +83,24 @@ def _forward(capture: Capture, is_op: Mask, parent: Rows, is_node: Mask) -> Rows
 
 def nest(capture: Capture, among: Mask) -> Rows:
     """For each chosen interval, the innermost other one that contains it on its thread."""
-    rows = np.flatnonzero(among).astype(np.int32)
-    # Captures in whole microseconds have intervals with equal times, and some list the inner one first.
-    outer_first = np.array([_OUTER_FIRST.get(role, 3) for role in Role], np.int8)[capture.role[rows]]
-    rows = rows[np.lexsort((capture.external_id[rows], outer_first))]
-    parent = np.full(len(capture), -1, np.int32)
-    parent[rows] = take(rows, enclosing_by_lane(capture.thread[rows], capture.start[rows], capture.duration[rows]))
-    return parent
+    return nest_with_moments(capture, among, capture.thread[:0], capture.start[:0])[0]
 
 
 def innermost_at(capture: Capture, among: Mask, thread: Indices, time: Ints) -> Rows:
     """For each moment on a thread, the innermost of the chosen intervals that is running."""
-    return nest_with_moments(capture, among, thread, time)[1]
+    return nest_with_moments(capture, among & (len(time) > 0), thread, time)[1]
 
 
 def nest_with_moments(capture: Capture, among: Mask, thread: Indices, time: Ints) -> tuple[Rows, Rows]:
-    """Return what `nest` and `innermost_at` do, in one pass, for intervals of one role that have a length."""
-    rows, parent = ids_where(among & (capture.duration > 0)), np.full(len(capture), -1, np.int32)
-    if not len(rows) or not len(time):
+    """Return what `nest` and `innermost_at` do, in one pass. A moment nests as an interval of one picosecond."""
+    rows, parent = ids_where(among), np.full(len(capture), -1, np.int32)
+    if not len(rows):
         return parent, np.full(len(time), -1, np.int32)
-    rows = rows[np.argsort(capture.external_id[rows], kind="stable")]
+    # Captures in whole microseconds have intervals with equal times, and some list the inner one first.
+    outer_first = np.array([_OUTER_FIRST.get(role, 3) for role in Role], np.int8)[capture.role[rows]]
+    rows = rows[np.lexsort((capture.external_id[rows], outer_first))]
     lanes, starts = np.r_[capture.thread[rows], thread], np.r_[capture.start[rows], time]
     around = enclosing_by_lane(lanes, starts, np.r_[capture.duration[rows], np.ones(len(time), np.int64)])
-    found = take(rows, take(nearest(np.arange(len(around)) < len(rows), around), around))
+    found = take(rows, take(nearest(np.arange(len(around)) < len(rows), around), around) if len(time) else around)
     parent[rows] = found[: len(rows)]
     return parent, found[len(rows) :]
