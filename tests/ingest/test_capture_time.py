@@ -39,6 +39,7 @@ def folder(tmp_path, monkeypatch):
         ("mlp/profile_2025-03-04.pb", (datetime(2025, 3, 4), "path")),
         ("mlp/2025-12-01/p", (WRITTEN, "file")),
         ("started-2025-03-04/step-9/p", (WRITTEN, "file")),
+        ("night=2025-03-04/host0/p", (datetime(2025, 3, 4), "path")),
         ("mlp/20251399/p", (WRITTEN, "file")),
         ("mlp/job120250304/p", (WRITTEN, "file")),
     ],

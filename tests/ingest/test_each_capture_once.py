@@ -5,6 +5,7 @@ import gzip
 import os
 import shutil
 import time
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -13,10 +14,11 @@ import pytest
 import faults
 import proflake
 from builders import DATA, node, profile, save
+from input_files import events
 from lakes import all_records, files_in, leftovers, vacuum_everything
 from old_records import rewrite
 from proflake._housekeeping import edit
-from proflake._ingest import matching, one_run
+from proflake._ingest import matching, one_run, stored_sources
 from proflake._io import source
 from proflake._lake import dropped
 from proflake._lake.inventory import Inventory
@@ -190,7 +192,7 @@ def test_one_model_file_is_many_runs_and_each_follows_only_its_own_file():
     assert [status for status, _ in ingest("saved")] == ["replaced"] * 2
     os.remove("saved/1.pb")
     Path("saved/3.pb").write_bytes(model)
-    os.utime("saved/3.pb", (time.time() + 1,) * 2)
+    os.utime("saved/3.pb", (0, 0))
     ingest("saved")
     assert sorted(runs()) == ["saved/1.pb", "saved/2.pb", "saved/3.pb"]
 
@@ -362,8 +364,105 @@ def test_each_of_many_equal_models_is_compared_with_its_own_run_alone_when_they_
         save(Path(f"models/{night}/model.pb"), profile(node("weights")))
     ingest("models")
     proflake.tag("lake", "models/7/model.pb", set={"keep": "yes"})
+    shutil.rmtree("models/6")
     os.rename("models", "saved")
     compared, relation = [], matching.relation
     monkeypatch.setattr(matching, "relation", lambda *pair: compared.append(pair) or relation(*pair))
     ingest("saved")
-    assert (len(compared), [run for run, record in runs().items() if record.tags]) == (12, ["saved/7/model.pb"])
+    assert (len(compared), [run for run, record in runs().items() if record.tags]) == (11, ["saved/7/model.pb"])
+
+
+def test_a_dropped_model_stays_dropped_and_takes_no_other_nights_run():
+    for night in "12":
+        save(Path(f"models/{night}/model.pb"), profile(node("weights")))
+    ingest("models")
+    proflake.drop("lake", "models/1/model.pb")
+    shutil.rmtree("models/2")
+    os.rename("models", "saved")
+    assert (ingest("saved"), list(runs())) == ([("skipped", "saved/1/model.pb")], ["models/2/model.pb"])
+
+
+def test_a_small_event_file_that_grows_and_is_then_packed_is_one_run():
+    name, held = "fleet/vision/1/events.out.tfevents.1.host", ["version", "graph", "run_metadata"]
+    Path(name).write_bytes(events(*held))
+    ingest()
+    Path(name).write_bytes(events(*held, "scalar"))
+    gzip_in_place(name)
+    ingest()
+    assert sorted(runs()) == [A, f"{name}.gz", B]
+
+
+def steps_folder(*steps):
+    shutil.rmtree("logs", ignore_errors=True)
+    for name in ["graph", *(f"run_meta_{step}" for step in steps)]:
+        place(DATA / f"raw/towers/{name}.pb.gz", f"logs/{name}.pb.gz")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_step_gets_its_number_once_its_temporary_file_is_renamed():
+    steps_folder(1, 2)
+    os.rename("logs/run_meta_2.pb.gz", "logs/run_meta_2.pb.gz.tmp")
+    ingest("logs")
+    os.rename("logs/run_meta_2.pb.gz.tmp", "logs/run_meta_2.pb.gz")
+    assert (ingest("logs"), runs()["logs"].row["steps"]) == ([("replaced", "logs")], [1, 2])
+
+
+@pytest.mark.parametrize("later", [(2, 3), (1, 3)])
+def test_a_folder_whose_steps_rotate_loses_none_once_its_run_is_renamed(later):
+    steps_folder(1, 2)
+    ingest("logs")
+    steps_folder(*later)
+    with pytest.raises(proflake.IngestError, match="rename or drop"):
+        ingest("logs")
+    proflake.rename("lake", "logs", "earlier")
+    ingest("logs")
+    assert {run: record.row["steps"] for run, record in runs().items()} == {"earlier": [1, 2], "logs": list(later)}
+
+
+def test_a_prefix_doubles_nothing_when_its_folder_holds_only_one_capture():
+    ingest(run="team")
+    os.remove(A)
+    os.rename("fleet/vision", "fleet/perception")
+    ingest(run="team")
+    assert len(runs()) == 2
+
+
+def test_an_xspace_that_is_weeks_newer_leaves_the_run_of_a_deleted_json():
+    json = place(JSON, "logs/host.trace.json.gz")
+    ingest(json)
+    weeks_ago = datetime.now(UTC) - timedelta(days=20)
+    rewrite(Path("lake", runs()[json].path), captured_at=weeks_ago, ingested_at=weeks_ago)
+    os.remove(json)
+    assert ingest(place(XSPACE, "logs/host.xplane.pb")) == [("added", "logs/host.xplane.pb")]
+
+
+def test_a_run_that_takes_the_place_of_others_keeps_their_tags_and_does_so_in_a_copy_too():
+    for name in ("run_meta_0.pb.gz", "run_meta_1.pb.gz"):
+        place(DATA / "raw/towers" / name, f"logs/session/{name}")
+    place(JSON, "logs/jax/host.trace.json.gz")
+    ingest("logs")
+    proflake.tag("lake", "*run_meta_1*", set={"keep": "yes"})
+    proflake.copy("lake", "central")
+    place(DATA / "raw/towers/graph.pb.gz", "logs/session/graph.pb.gz")
+    place(XSPACE, "logs/jax/host.xplane.pb")
+    ingest("logs")
+    assert [change.status for change in proflake.copy("lake", "central")] == ["replaced"] * 2
+    kept = {run: record.tags.get("keep") for run, record in runs("central").items()}
+    assert kept == {"logs/jax/host.xplane.pb": None, "logs/session": "yes"}
+
+
+def test_of_two_copies_that_arrive_together_the_older_file_is_the_run():
+    os.utime(A, (time.time() - 60,) * 2)
+    place(A, "fleet/debug/1/a.pb")
+    ingest()
+    assert sorted(runs()) == [A, B]
+
+
+def test_a_file_that_was_only_touched_is_hashed_once_more_and_then_no_longer(monkeypatch):
+    ingest()
+    monkeypatch.setattr(source, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr(stored_sources, "_AT_REST_SECONDS", -1)
+    os.chmod(A, 0o600)
+    assert ingest() == [("unchanged", A), ("unchanged", B)]
+    monkeypatch.delattr(source.Source, "chunks")
+    assert ingest() == [("unchanged", A), ("unchanged", B)]

@@ -52,8 +52,9 @@ class _Copier:
         self._origin, self._store, self._chosen, self._replace, self._dry_run = origin, store, chosen, replace, dry_run
         self._named = {name for name in chosen.records if name in map(as_text, as_list(runs))}
         self._originals, self._present = Inventory(origin), Inventory(store)
-        hashes = {record.hashes[0] for record in chosen.records.values() if not record.damaged}
+        hashes = {each for record in chosen.records.values() for each in record.hashes}
         self._stored, self._dropped = map(_by_main_hash, (self._present.mentioning(hashes), dropped.read(store)))
+        self._repeats = {each.row["ingested_at"]: each for each in self._present.mentioning(["xspace_json"])}
         self._moves_whole_lake = runs is None and where is None and not self._present.keys()
         self._preparing, self._is_prepared = threading.Lock(), False
         with explained(store.url, "write to"):
@@ -80,6 +81,8 @@ class _Copier:
     def _unneeded(self, record: Record, there: Record | None) -> Change | None:
         """Return the Change of a run that is not to be copied."""
         name = record.run
+        if self._outgrown_by(record):
+            return None
         if not there:
             if twin := next((other for other in self._others_with(record) if self._is_twin(other, record)), None):
                 return Change(name, "unchanged", twin.run_id, twin.tags, f"already stored as {twin.run!r}")
@@ -98,6 +101,25 @@ class _Copier:
             raise LakeError(f"{self._store.url}: already has a run named {name!r}, with other contents: use --replace")
         return None
 
+    def _outgrown_by(self, record: Record) -> list[Record]:
+        """Return the runs that were copied before `record` took their place: its JSON, or some of its files."""
+        parts = [
+            other for each in record.hashes for other in self._stored[each] if set(other.hashes) < set(record.hashes)
+        ]
+        json = self._repeats.get(record.row["ingested_at"])
+        candidates = [*parts, *([json] if json and json.kind != record.kind else [])]
+        return (
+            [
+                other
+                for other in candidates
+                if other.is_timed
+                and other.ingested_as == other.run
+                and (other.run == record.run or not self._originals.get(other.key))
+            ]
+            if self._present.get(record.key) in (None, *candidates)
+            else []
+        )
+
     def _others_with(self, record: Record) -> list[Record]:
         return [other for other in self._stored[record.hashes[0]] if other.run != record.run]
 
@@ -109,8 +131,9 @@ class _Copier:
         return is_renamed or (record.is_timed and record.run not in self._named and not self._originals.get(other.key))
 
     def _write(self, record: Record, there: Record | None) -> Change:
+        outgrown = [other for other in self._outgrown_by(record) if other != there]
         if self._dry_run:
-            return Change(record.run, "would_replace" if there else "would_add", None, record.tags)
+            return Change(record.run, "would_replace" if there or outgrown else "would_add", None, record.tags)
         with staged_again(self._origin, self._store, record, record.run) as (folder, row):
             with self._preparing:
                 if not self._is_prepared:
@@ -120,9 +143,13 @@ class _Copier:
                         dropped.remember(self._store, folder, dropped.read(self._origin))
                     self._is_prepared = True
             # A capture that another run holds has no id here, or the two runs would be taken for one.
-            columns = {"renamed_from": None, "capture_id": None if self._others_with(record) else record.capture_id}
-            commit.commit(self._store, folder, row | columns, there)
-        return Change(record.run, "replaced" if there else "added", row["run_id"], record.tags)
+            row |= {"renamed_from": None, "capture_id": None if self._others_with(record) else record.capture_id}
+            if outgrown:
+                commit.succeed(self._store, folder, row, outgrown[0], there)
+                commit.remove_superseded(self._store, outgrown)
+            else:
+                commit.commit(self._store, folder, row, there)
+        return Change(record.run, "replaced" if there or outgrown else "added", row["run_id"], record.tags)
 
 
 def _what_became_of(store: Store, record: Record) -> Record | None:

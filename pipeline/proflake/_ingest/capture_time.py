@@ -1,6 +1,7 @@
 """`runs.captured_at`, the one clock that every run has."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -16,7 +17,9 @@ _SAME_DAY = timedelta(hours=38)
 """A date in a path may be in any time zone, so a file that was written this soon after it is of that day."""
 
 
-def columns(stated: datetime | None, source: Source, now: datetime, earlier: Record | None = None) -> dict[str, Any]:
+def columns(
+    stated: datetime | None, source: Source, tags: Mapping[str, str], now: datetime, earlier: Record | None = None
+) -> dict[str, Any]:
     """Return `captured_at` and `captured_at_from` for a run, whose capture may have `stated` its own time.
 
     Copying or uploading a file gives it a new time. So a date in its path comes first if that is days earlier, and a
@@ -28,7 +31,7 @@ def columns(stated: datetime | None, source: Source, now: datetime, earlier: Rec
             written = datetime.fromtimestamp(storage.modified(source.entry), UTC).replace(tzinfo=None)
             # Archives and build tools reset times to 1970 or 1980, and a clock may be wrong.
             when, origin = (written, "file") if datetime(2001, 1, 1) < written < now else (when, origin)
-        if (dated := _date_in(source.location)) and dated < when - _SAME_DAY:
+        if (dated := _date_in(source.location, tags)) and dated < when - _SAME_DAY:
             when, origin = dated, "path"
     if (
         earlier
@@ -39,9 +42,16 @@ def columns(stated: datetime | None, source: Source, now: datetime, earlier: Rec
     return {"captured_at": when, "captured_at_from": origin}
 
 
-def _date_in(location: str) -> datetime | None:
-    """Only the names of the file and its folder count. One further up may be named for the start of a long job."""
-    for part in location.split("/")[:-3:-1]:
+def is_of_same_day(source: Source, record: Record) -> bool:
+    """Say whether, by its path and its time, a file could have been written along with a stored run's."""
+    when = columns(None, source, {}, datetime.now(UTC).replace(tzinfo=None))["captured_at"]
+    stored = filter(None, [record.row.get("captured_at"), record.row["ingested_at"]])
+    return any(abs(when - each) < _SAME_DAY for each in stored)
+
+
+def _date_in(location: str, tags: Mapping[str, str]) -> datetime | None:
+    """A folder further up than the file's own may be named for the start of a long job, so it counts only as a tag."""
+    for part in [*location.split("/")[:-3:-1], *(tags.get(key, "") for key in ("night", "date", "day"))]:
         for year, _, *rest in _DATE.findall(part):
             with suppress(ValueError):
                 return datetime(int(year), *(int(number or 0) for number in rest))  # type: ignore[arg-type]

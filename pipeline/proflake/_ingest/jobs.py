@@ -10,6 +10,7 @@ from proflake._arguments import Path, as_list
 from proflake._errors import UsageError
 from proflake._importers.plan import RunPlan
 from proflake._ingest.outcome import Outcome, Status
+from proflake._ingest.stored_sources import file_id
 from proflake._io.secrets import tag_value
 from proflake._io.storage import as_text, resolved
 from proflake._lake import layout
@@ -104,7 +105,7 @@ class Job:
 
 
 class Relocation(NamedTuple):
-    """The decision to change only the record of a run whose files have moved, because its name stays."""
+    """The decision to change only the record of a run, whose files have moved or have new versions."""
 
     record: Record
     columns: dict[str, Any]
@@ -126,4 +127,4 @@ def source_columns(plan: RunPlan) -> dict[str, Any]:
         {"path": source.path, "location": source.location, "kind": source.kind, **source.fingerprint()._asdict()}
         for source in plan.sources
     ]
-    return {"sources": sources, "source_versions": [source.version for source in plan.sources]}
+    return {"sources": sources, "source_versions": [source.version or file_id(source) for source in plan.sources]}

@@ -1,5 +1,6 @@
 """Finding the stored runs, and the dropped ones, that hold the same capture as a plan, whatever their paths."""
 
+import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,13 +13,15 @@ from proflake._importers.format import Format
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._importers.xspace.format import XSPACE
-from proflake._ingest import stored_sources
+from proflake._ingest import capture_time, stored_sources
+from proflake._io import storage
 from proflake._io.source import Source
 from proflake._lake.inventory import Inventory
 from proflake._lake.records import Record
 
 Relation = Literal["same", "more", "part", "overlap", "other"]
-"""How a plan's inputs stand to a stored run's. With `overlap` they have its main file, and other files beside it."""
+"""What a plan's inputs hold, against a stored run's. With `overlap` they have its timings beside another graph or log.
+An event file that has gained only scalars or images is the `same`."""
 
 _OPENING_PREFIX = "first-64k:"
 """How `runs.opening_hash` starts, which shows without parsing a record that it has the column."""
@@ -52,10 +55,7 @@ class Matcher:
     ) -> None:
         """`each` is like `map`, and may use threads."""
         self._dropped = _Index(dropped)
-        # No XSpace repeats another, so a job that brings only XSpaces need not parse the records of those.
-        kinds = {plan.kind for plan in plans}.intersection(_REPEATABLE_KINDS)
-        other_formats = set(_REPEATABLE_KINDS if kinds else ()) - (kinds if kinds == {XSPACE.kind} else set())
-        nearby = inventory.mentioning({clue for plan in plans for clue in _clues(plan)} | other_formats)
+        nearby = inventory.mentioning({clue for plan in plans for clue in _clues(plan)} | _related_kinds(plans))
         known = _Index(nearby).by_clue.keys() | self._dropped.by_clue.keys()
         openings = Counter(plan.sources[0].opening for plan in plans)
         knows_all_openings = inventory.all_contain(_OPENING_PREFIX) and None not in self._dropped.by_clue
@@ -88,35 +88,36 @@ class _Index:
 
     def __init__(self, candidates: Iterable[Record]) -> None:
         self.by_clue: dict[str | None, list[Record]] = defaultdict(list)
-        self._by_hash_and_path_end: dict[tuple[str, ...], list[Record]] = defaultdict(list)
         self._by_host: dict[str, dict[tuple[str, str], list[Record]]] = defaultdict(lambda: defaultdict(list))
         for record in {record.run_id: record for record in candidates}.values():
+            name = os.path.basename(record.locations[0])
             captures = [source for source in record.sources if source["kind"] == record.sources[0]["kind"]]
-            places = {source["location"] for source in captures}
-            for clue in {record.run, record.ingested_as, record.row.get("opening_hash"), *places}:
+            # A job may save the same model every night, so a model's run is known only by its very file.
+            identities = (
+                [source["sha256"] for source in captures] if record.is_timed else stored_sources.file_ids(record)
+            )
+            clues = {record.run, record.ingested_as, record.row.get("opening_hash"), storage.plain_name(name)}
+            for clue in clues.union(identities, (source["location"] for source in captures)):
                 self.by_clue[clue].append(record)
-            for source in captures:
-                for path_end in _path_ends(source["location"]):
-                    self._by_hash_and_path_end[source["sha256"], *path_end].append(record)
             if record.kind in _REPEATABLE_KINDS:
-                name = os.path.basename(record.locations[0])
                 self._by_host[host_of(name)][name, record.kind].append(record)
 
     def matches(self, plan: RunPlan, hashes: Mapping[Source, str]) -> list[Match]:
         main = plan.sources[0]
-        # A file that is still being written keeps its start when it moves.
-        clues = [plan.name, main.location, *[_opening(main)] * (KINDS[plan.kind].growth is not Format.growth)]
-        candidates = [record for clue in clues for record in self.by_clue.get(clue, ())]
-        for source in plan.sources:
-            # Of several runs with these bytes, those whose paths end most like this one are the likeliest to be it.
-            keys = ((hashes.get(source, ""), *path_end) for path_end in _path_ends(source.location))
-            candidates += next(filter(None, map(self._by_hash_and_path_end.get, keys)), [])
-        found = [(record, relation(plan, record)) for record in {each.run_id: each for each in candidates}.values()]
-        found = [pair for pair in found if pair[1] != "other"] or list(self._in_other_formats(plan))
+        found = self._compare(plan, [plan.name, main.location])
+        if all(how != "same" for _, how in found):
+            # A file that grows has a new hash, but keeps its name, which holds the time and the process that began it.
+            unique_name = [storage.plain_name(main.path)] if _can_grow(plan.kind) else []
+            identities = [stored_sources.file_id(main), *map(hashes.get, plan.sources), *unique_name]
+            found = self._compare(plan, [plan.name, main.location, *filter(None, identities)])
         return [
             Match(record, how, plan.name in (record.run, record.ingested_as), main.location == record.locations[0])
-            for record, how in found
+            for record, how in found or self._in_other_formats(plan)
         ]
+
+    def _compare(self, plan: RunPlan, clues: Sequence[str]) -> list[tuple[Record, Relation]]:
+        candidates = {record.run_id: record for clue in clues for record in self.by_clue.get(clue, ())}
+        return [(record, how) for record in candidates.values() if (how := relation(plan, record)) != "other"]
 
     def _in_other_formats(self, plan: RunPlan) -> Iterator[tuple[Record, Relation]]:
         """Find the runs of a file that repeats the plan's, or that the plan's repeats. Such files share a folder."""
@@ -131,11 +132,25 @@ class _Index:
             # If the other file is beside the plan's, its bytes tell which run it is, even if the folder has moved.
             beside = stored_sources.hash_at(os.path.join(folder, name))
             for record in runs:
-                if beside == record.hashes[0] or (not beside and os.path.dirname(record.locations[0]) == folder):
-                    if is_better:
-                        yield record, "more"
-                    elif beside or stored_sources.is_older_than(main, record):
-                        yield record, "part"
+                was_beside = not beside and os.path.dirname(record.locations[0]) == folder
+                if beside == record.hashes[0] or (was_beside and capture_time.is_of_same_day(main, record)):
+                    yield record, "more" if is_better else "part"
+
+
+def _related_kinds(plans: Sequence[RunPlan]) -> set[str]:
+    """Return the kinds of run that may hold one of the plans' captures and have no clue in common with the plan."""
+    kinds = {plan.kind for plan in plans}
+    # No XSpace repeats another, so a job that brings only XSpaces is spared parsing the records of those.
+    return set(filter(_can_grow, kinds)) | {
+        other
+        for kind in kinds & set(_REPEATABLE_KINDS)
+        for other in _REPEATABLE_KINDS
+        if {kind, other} != {XSPACE.kind}
+    }
+
+
+def _can_grow(kind: str) -> bool:
+    return KINDS[kind].growth is not Format.growth
 
 
 def _clues(plan: RunPlan) -> set[str]:
@@ -147,10 +162,13 @@ def _opening(source: Source) -> str:
     return f"{_OPENING_PREFIX}{source.opening}"
 
 
-def _path_ends(location: str) -> list[list[str]]:
-    """The path's last three parts, its last two, its last one and none."""
-    parts = location.split("/")
-    return [parts[-3:], parts[-2:], parts[-1:], []]
+def capture_id(plan: RunPlan) -> str:
+    """Return a hash of the files that hold the timings, without any graph or log beside them."""
+    return hashlib.sha256("".join(_timing_hashes(plan)).encode()).hexdigest()[:32]
+
+
+def _timing_hashes(plan: RunPlan) -> list[str]:
+    return [source.fingerprint().sha256 for source in plan.sources if source.kind == plan.sources[0].kind]
 
 
 def relation(plan: RunPlan, record: Record) -> Relation:
@@ -160,7 +178,7 @@ def relation(plan: RunPlan, record: Record) -> Relation:
         return "same"
     if set(then) < set(now):
         return "more"
-    if now[0] in then and record.sources[then.index(now[0])]["kind"] == record.sources[0]["kind"]:
+    if plan.sources[0].kind == record.sources[0]["kind"] and set(_timing_hashes(plan)) <= set(then):
         return "part" if set(now) < set(then) else "overlap"
     if plan.kind == record.kind and now[1:] == then[1:]:
         return _GROWTHS[KINDS[plan.kind].growth(plan.sources[0], stored_sources.fingerprint(record.sources[0]))]

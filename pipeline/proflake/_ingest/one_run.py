@@ -13,7 +13,7 @@ from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._ingest import capture_time
 from proflake._ingest.jobs import Job, outcome_of, source_columns
-from proflake._ingest.matching import opening_hash, relation
+from proflake._ingest.matching import capture_id, opening_hash, relation
 from proflake._ingest.outcome import Outcome
 from proflake._ingest.parquet import ParquetSink
 from proflake._lake import commit, create, layout, records
@@ -59,11 +59,10 @@ class Writer:
             if not self._prepared:
                 create.prepare(store, staging)
                 self._prepared = True
-            main_hash = row["sources"][0]["sha256"]
-            identity = {"opening_hash": opening_hash(plan.sources[0]), "capture_id": main_hash[:32]}
             # Of two runs of one capture the earlier stays. The lock makes that the one which commits first.
-            with store.lock(main_hash[:24]):
-                row |= identity | {"ingested_at": _now()} | job.columns
+            with store.lock((capture := capture_id(plan))[:24]):
+                row |= {"opening_hash": opening_hash(plan.sources[0]), "capture_id": capture, "ingested_at": _now()}
+                row |= job.columns
                 row["capture_id"] = None if "no timings" in row["lacks"] else row["capture_id"]
                 if job.continued and job.changes_name:
                     commit.succeed(store, staging, row, job.continued, job.displaced)
@@ -122,7 +121,7 @@ def row_of(plan: RunPlan, run_id: str, facts: Facts, earlier: Record | None = No
         "options": sorted(plan.options.items()),
         **source_columns(plan),
         **{name: value for name, value in asdict(facts).items() if name != "warnings"},
-        **capture_time.columns(facts.captured_at, plan.sources[0], _now(), earlier),
+        **capture_time.columns(facts.captured_at, plan.sources[0], plan.tags, _now(), earlier),
     }
 
 

@@ -7,9 +7,10 @@ one has its capture, needs its records or may free its name, and so does one who
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace as changed
 
-from proflake._errors import LakeError
+from proflake._errors import InputError, LakeError
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS
 from proflake._ingest.jobs import Job, Relocation, outcome_of
@@ -17,6 +18,7 @@ from proflake._ingest.one_run import Result, failure
 from proflake._ingest.outcome import Outcome
 from proflake._ingest.progress import progress
 from proflake._ingest.rules import Decision, NameTakenError
+from proflake._io import storage
 from proflake._lake import commit, layout
 from proflake._lake.inventory import Inventory
 from proflake._lake.storage import Store, explained
@@ -129,14 +131,9 @@ class _Rounds:
         return work
 
     def _share_out(self, work: dict[int, Job | Relocation]) -> tuple[dict[int, Job | Relocation], list[int]]:
-        """Return the work that can be done side by side, and the plans that must wait for it.
-
-        Runs that follow their files go first, since they free names and must not be replaced before they have left.
-        """
+        """Return the work that can be done side by side, and the plans that must wait for it."""
         ready, waiting, claimed = {}, [], set[str]()
-        for at, decision in sorted(
-            work.items(), key=lambda item: isinstance(item[1], Job) and not item[1].changes_name
-        ):
+        for at, decision in sorted(work.items(), key=lambda item: _turn(item[1])):
             if claimed.isdisjoint(claims := decision.claims - self._hashes_tried):
                 ready[at] = decision
                 claimed |= claims
@@ -153,7 +150,10 @@ class _Rounds:
             with explained(self._store.url, "write to"):
                 found = commit.amend(self._store, record.key, lambda now: relocation.columns if now == record else {})
         except LakeError as error:
-            self._outcomes[at] = failure(self._plans[at], error)
+            # A lake that may only be read still has the run, if all that was to be noted is a file's version.
+            self._outcomes[at] = (
+                failure(self._plans[at], error) if "sources" in relocation.columns else relocation.outcome
+            )
             return True
         self._outcomes[at] = relocation.outcome
         return found == record
@@ -192,3 +192,12 @@ class _Rounds:
             if self._plans[at].name in leaving:
                 self._outcomes[at] = outcome_of(self._plans[at], "would_add")
         return self.final_outcomes()
+
+
+def _turn(work: Job | Relocation) -> tuple[int, float]:
+    """Runs that follow their files go first, since they free names. Of copies, the oldest file is the original."""
+    if isinstance(work, Relocation) or work.changes_name:
+        return 0, 0
+    with suppress(InputError):
+        return 1, storage.modified(work.plan.sources[0].entry) if work.shared_hash else 0
+    return 1, 0

@@ -34,32 +34,43 @@ def is_stale(record: Record) -> bool:
 
 
 def decide(store: Store, inventory: Inventory, matcher: Matcher, asked: Asked, plan: RunPlan) -> Decision:
+    """The lake has the plan's run, or has dropped it, or else gets a new one."""
     own = inventory.get(layout.name_key(plan.name))
-    wants_duplicate = asked.allow_duplicates or asked.name == plan.name
     matches = sorted(matcher.stored(plan), key=lambda match: _precedence(match, own))
-    for match in matches:
-        record = match.record
-        if not _is_this_run(match, plan, asked, wants_duplicate):
-            continue
-        if record is own and (difference := _difference(match, plan, asked)):
-            return _add(plan, asked, own, difference, matches)
-        has_moved = (
-            match.relation == "same" and not match.is_same_place and stored_sources.has_moved(record, plan.sources[0])
-        )
-        if has_moved or match.relation == "more":
-            return _follow(match, plan, asked, own, matches)
-        is_outdated = plan.options not in ({}, record.options) or plan.kind != record.kind or is_stale(record)
-        may_read_again = asked.replace and match.relation == "same" and (match.is_named or match.is_same_place)
-        if may_read_again and (is_outdated or run_problems(store, record)):
-            return read_again(record, changed(plan, tags={}))
-        return _unchanged(match, plan, asked)
-    if not asked.replace and not asked.names_files_of(plan):
-        for match in matcher.dropped(plan):
-            is_dropped = match.relation != "more" or match.record.kind != plan.kind
-            if is_dropped and (match.is_same_place or (match.record.is_timed and not asked.allow_duplicates)):
-                return outcome_of(plan, "skipped", "its run was dropped; name the file itself, or use --replace")
+    match = next((match for match in matches if _is_this_run(match, plan, asked)), None)
+    if match and (match.is_named or match.is_same_place):
+        return _update(store, match, plan, asked, own, matches)
+    dropped = [] if asked.replace or asked.names_files_of(plan) else matcher.dropped(plan)
+    dropped = [each for each in dropped if each.relation != "more" or each.record.kind != plan.kind]
+    # A run that was dropped from elsewhere may have been a duplicate, or have been ingested again since.
+    if any(each.is_same_place or not (match or asked.allow_duplicates) for each in dropped):
+        return outcome_of(plan, "skipped", "its run was dropped; name the file itself, or use --replace")
+    if match:
+        return _update(store, match, plan, asked, own, matches)
     job = _add(plan, asked, own, "a damaged record" if own and own.damaged else "other contents", matches)
-    return job if matches or wants_duplicate else changed(job, shared_hash=matcher.main_hash(plan))
+    return job if "capture_id" in job.columns else changed(job, shared_hash=matcher.main_hash(plan))
+
+
+def _update(
+    store: Store, match: Match, plan: RunPlan, asked: Asked, own: Record | None, matches: list[Match]
+) -> Decision:
+    """Decide on a plan whose run the lake has."""
+    record = match.record
+    if record is own and (difference := _difference(match, plan, asked)):
+        return _add(plan, asked, own, difference, matches)
+    if match.relation == "more" or (match.relation == "same" and stored_sources.has_moved(record, plan)):
+        return _follow(match, plan, asked, own, matches)
+    is_outdated = plan.options not in ({}, record.options) or plan.kind != record.kind or is_stale(record)
+    may_read_again = asked.replace and match.relation == "same" and (match.is_named or match.is_same_place)
+    if may_read_again and (is_outdated or run_problems(store, record)):
+        return read_again(record, changed(plan, tags={}))
+    outcome = _unchanged(match, plan, asked)
+    # With their present versions on record, the files need not be hashed again by every later job.
+    if match.relation == "same" and [source.location for source in plan.sources] == record.locations:
+        versions = record.row.get("source_versions") or [None] * len(plan.sources)
+        if any(map(stored_sources.is_worth_recording, plan.sources, versions)):
+            return Relocation(record, {"source_versions": source_columns(plan)["source_versions"]}, outcome)
+    return outcome
 
 
 def _precedence(match: Match, own: Record | None) -> tuple[object, ...]:
@@ -68,24 +79,19 @@ def _precedence(match: Match, own: Record | None) -> tuple[object, ...]:
     return record is not own, not match.is_named, not match.is_same_place, not record.capture_id, record.run
 
 
-def _is_this_run(match: Match, plan: RunPlan, asked: Asked, wants_duplicate: bool) -> bool:
+def _is_this_run(match: Match, plan: RunPlan, asked: Asked) -> bool:
     """Say whether a stored run with the plan's capture is the one that the plan asks for, or only has its bytes."""
     record = match.record
     if asked.kind and plan.kind != record.kind and not is_stale(record):
         return False
-    if match.is_named or (
-        match.is_same_place and (asked.could_name(record.run) or asked.could_name(record.ingested_as))
-    ):
-        return record.is_timed or match.relation == "same" or record.run == plan.name
-    if wants_duplicate:
+    if not record.is_timed and match.relation != "same":
+        return record.run == plan.name
+    could_be_ours = asked.could_name(record.run) or asked.could_name(record.ingested_as)
+    if match.is_named or (match.is_same_place and could_be_ours):
+        return True
+    if asked.allow_duplicates or (asked.name == plan.name and not could_be_ours):
         return False
-    # A job may save the same model every night. So the file is the stored one only if it is not a newer one.
-    main = plan.sources[0]
-    return record.is_timed or (
-        match.relation == "same"
-        and stored_sources.is_older_than(main, record)
-        and stored_sources.has_moved(record, main)
-    )
+    return record.is_timed or stored_sources.has_moved(record, plan)
 
 
 def _add(plan: RunPlan, asked: Asked, own: Record | None, conflict: str, matches: list[Match]) -> Job:
@@ -111,7 +117,8 @@ def _add(plan: RunPlan, asked: Asked, own: Record | None, conflict: str, matches
 
 def _require_free_name(plan: RunPlan, asked: Asked, own: Record | None, conflict: str) -> None:
     if own and not asked.replace:
-        cause = f"the lake already has a run named {plan.name!r}, with {conflict}: use --replace, or another --run"
+        cause = f"the lake already has a run named {plan.name!r}, with {conflict}: "
+        cause += "use --replace or another --run, or first rename or drop that run"
         raise NameTakenError(plan.sources[0].path, cause)
 
 
@@ -141,9 +148,18 @@ def _follow(match: Match, plan: RunPlan, asked: Asked, own: Record | None, match
     from_old_path = {"capture", *asked.template_keys, *(key for path in old_paths for key in path_tags(path))}
     given = {key: value for key, value in record.ingested_tags.items() if key not in from_old_path} | plan.tags
     tags, columns = tags_after(record, record.ingested_tags if has_same_path else given)
+    others = [each.record for each in matches if each.relation == "more" and each.record.hashes != record.hashes]
+    absorbed = [other for other in others if other.is_timed and _is_named_after_path(other, asked)]
+    if edits := {key: value for other in absorbed for key, value in other.tags.items() - other.ingested_tags.items()}:
+        tags, columns = edits | tags, {"ingested_tags": sorted(given.items())}
     name = record.run if keeps_name else plan.name
     plan = changed(plan, name=name, tags=tags, options=plan.options or record.options)
-    if match.relation == "same" and keeps_name:
+    # A step's number comes from its file's name, so a file that has a new one must be read again.
+    stems = zip(plan.sources, record.sources, strict=False)
+    is_renumbered = any(
+        new.step is not None and storage.stem(new.path) != storage.stem(old["path"]) for new, old in stems
+    )
+    if match.relation == "same" and keeps_name and not is_renumbered:
         outcome = outcome_of(plan, "unchanged" if tags == record.tags else "replaced", f"moved from {old_paths[0]}")
         columns |= source_columns(plan) | {"tags": sorted(tags.items())}
         return Relocation(record, columns, changed(outcome, run_id=record.run_id))
@@ -154,8 +170,6 @@ def _follow(match: Match, plan: RunPlan, asked: Asked, own: Record | None, match
         del columns["ingested_at"]  # a capture that is still growing is not an old one
     if match.relation == "more" and record.capture_id:
         del columns["capture_id"]
-    others = [each.record for each in matches if each.relation == "more" and each.record.hashes != record.hashes]
-    absorbed = [other for other in others if other.is_timed and _is_named_after_path(other, asked)]
     message = None if keeps_name else f"it takes the place of the run {record.run!r}"
     return Job(plan, _if_under_its_name(record) if keeps_name else own, record, columns, message, absorbed=absorbed)
 
@@ -184,7 +198,8 @@ def _unchanged(match: Match, plan: RunPlan, asked: Asked) -> Outcome:
         stored = outcome.message or "already stored"
         outcome.warnings.append(f"{outcome.path}: {stored}, which keeps its own {differences[0]}")
     elif (match.is_named or match.is_same_place) and not has_tags(record, from_template):
-        remedy = "run this once with --replace" if record.run == plan.name else "set them with `proflake tag`"
+        remedy = "set them with `proflake tag`"
+        remedy += ", or run this once with --replace, which also brings dropped runs back" * (record.run == plan.name)
         outcome.warnings.append(
             f"{outcome.path}: the stored run {record.run!r} lacks the tags of --tags-from: {remedy}"
         )

@@ -2,15 +2,19 @@
 
 import os
 import re
+import time
 from collections.abc import Mapping
-from datetime import UTC
+from contextlib import suppress
 from typing import Any
 
 from proflake._errors import InputError
+from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS, identify
 from proflake._io import pipes, storage
 from proflake._io.source import Fingerprint, Source
 from proflake._lake.records import Record
+
+_AT_REST_SECONDS = 3600
 
 
 def fingerprint(stored: Mapping[str, Any]) -> Fingerprint:
@@ -29,17 +33,44 @@ def reopened(stored: Mapping[str, Any]) -> Source:
     return identify(source, stored["kind"])
 
 
-def has_moved(record: Record, new_place: Source) -> bool:
-    """Say whether the run's capture has left the file that it was ingested from. Otherwise `new_place` is a copy."""
-    old = record.locations[0]
+def file_id(source: Source) -> str | None:
+    """Return what a local file keeps when it is renamed, and no copy has. It is how its `version` starts."""
+    with suppress(OSError):
+        if not source.is_pipe and not storage.is_url(source.address):
+            status = os.stat(source.address)
+            return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+    return None
+
+
+def file_ids(record: Record) -> list[str]:
+    return ["-".join(version.split("-")[:3]) for version in record.row.get("source_versions") or () if version]
+
+
+def is_worth_recording(source: Source, recorded: str | None) -> bool:
+    """Say whether a file with the stored bytes has had a new version for so long that it will probably keep it."""
+    with suppress(OSError):
+        is_at_rest = storage.is_url(source.address) or time.time() - os.stat(source.address).st_ctime > _AT_REST_SECONDS
+        return is_at_rest and source.version not in (None, recorded)
+    return False
+
+
+def has_moved(record: Record, plan: RunPlan) -> bool:
+    """Say whether a file of the run has left its place for the one that the plan reads. Otherwise that is a copy."""
+    versions = record.row.get("source_versions") or [None] * len(record.sources)
+    return any(map(_has_left, record.sources, versions, plan.sources))
+
+
+def _has_left(stored: Mapping[str, Any], version: str | None, new: Source) -> bool:
+    old = stored["location"]
     # A server that this job was not given is not asked.
-    if new_place.is_pipe or _was_pipe(old) or (storage.is_url(old) and _server(old) != _server(new_place.location)):
+    is_elsewhere = storage.is_url(old) and _server(old) != _server(new.location)
+    if old == new.location or new.is_pipe or _was_pipe(old) or is_elsewhere:
         return False
-    source, then = reopened(record.sources[0] | {"location": old}), fingerprint(record.sources[0])
+    source, then = reopened(stored), fingerprint(stored)
     try:
-        if source.version and source.version == (record.row.get("source_versions") or [None])[0]:
+        if (version and source.version == version) or source.fingerprint() == then:
             return False
-        return source.fingerprint() != then and KINDS[new_place.kind].growth(source, then) == "other"
+        return new.kind not in KINDS or KINDS[new.kind].growth(source, then) == "other"
     except InputError as error:
         return not isinstance(error, storage.UnreachableError)
 
@@ -49,12 +80,6 @@ def hash_at(location: str) -> str | None:
         return Source(location).fingerprint().sha256
     except InputError:
         return None
-
-
-def is_older_than(source: Source, record: Record) -> bool:
-    """Say whether the file was last written before the run was ingested."""
-    ingested_at = record.row["ingested_at"].replace(tzinfo=UTC).timestamp()
-    return not source.is_pipe and bool(storage.modified(source.entry) <= ingested_at)
 
 
 def _was_pipe(location: str) -> bool:

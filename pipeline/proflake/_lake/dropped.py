@@ -27,6 +27,7 @@ _COLUMNS = [
     "tags",
     "lacks",
     "ingested_at",
+    "captured_at",
     "ingested_as",
     "sources",
     "source_versions",
