@@ -7,8 +7,8 @@ import pytest
 
 import proflake
 from builders import DATA, node, profile, rows, save
-from proflake._importers.graph_def.static_calls import add_calls
 from proflake._importers.run_metadata import importer
+from proflake._importers.tensorflow.details import add_rows
 from proflake._io.protos import message
 from sessions import columns, folder, function, graph, op, shape
 
@@ -334,10 +334,9 @@ def test_without_marks_an_optimizers_state_and_counters_are_no_parameters(stats)
 def test_a_graph_as_release_1_stored_it_has_a_total_only_where_that_was_right(tmp_path, monkeypatch):
     def every_op_once(model, node_ids, plan, sink):
         shapes = {"input_shapes": [[3, 3]] * 2, "output_shape": [3, 3], "has_run_time_shapes": False}
-        listed = enumerate(model.graph_def.node)
-        add_calls(
-            [{"node_id": at, "name": one.name, "op": one.op, "static_count": 1} | shapes for at, one in listed], 0, sink
-        )
+        nodes = enumerate(model.graph_def.node)
+        calls = [{"call_id": at, "node_id": at, "name": one.name, "op": one.op, "static_count": 1} for at, one in nodes]
+        add_rows(sink, "op_calls", [call | shapes for call in calls])
         return []
 
     monkeypatch.setattr(importer, "add_static_calls", every_op_once)

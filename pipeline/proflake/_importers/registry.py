@@ -4,12 +4,8 @@ from proflake._importers.chrome_json import format as chrome_json
 from proflake._importers.event_file import format as event_file
 from proflake._importers.format import Format
 from proflake._importers.graph_def import format as graph_def
-from proflake._importers.graph_transfer_info import format as graph_transfer_info
-from proflake._importers.op_log import format as op_log
-from proflake._importers.optimized_function_graph import format as optimized_function_graph
 from proflake._importers.profile_proto import format as profile_proto
 from proflake._importers.run_metadata import format as run_metadata
-from proflake._importers.tensor_description import format as tensor_description
 from proflake._importers.xspace import format as xspace
 from proflake._io.source import Source
 
@@ -21,10 +17,10 @@ KINDS: dict[str, Format] = {
         xspace.XSPACE,
         *graph_def.GRAPHS,
         *run_metadata.STEPS,
-        op_log.OP_LOG,
-        tensor_description.TENSOR_DESCRIPTION,
-        optimized_function_graph.OPTIMIZED_FUNCTION_GRAPH,
-        graph_transfer_info.GRAPH_TRANSFER_INFO,
+        profile_proto.OP_LOG,
+        run_metadata.TENSOR_DESCRIPTION,
+        graph_def.OPTIMIZED_FUNCTION_GRAPH,
+        graph_def.GRAPH_TRANSFER_INFO,
         event_file.EVENT_FILE,
         *chrome_json.DIALECTS,
     )

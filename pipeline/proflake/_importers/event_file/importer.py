@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from proflake._errors import MalformedError
 from proflake._importers.graph_def.model import Model, first_of, of_meta_graph
@@ -10,17 +10,12 @@ from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.importer import flatten_graph_run
 from proflake._importers.run_metadata.steps import Step
-from proflake._importers.tensorflow.details import add_details, detail_rows
+from proflake._importers.tensorflow.details import add_rows, detail_rows
 from proflake._io import tfrecord
 from proflake._io.messages import parse
 
 # TensorFlow 2 writes these messages as summaries.
 _RUN_PLUGINS = ("graph_run_metadata", "graph_run_metadata_graph")
-
-
-class _RunMetadata(NamedTuple):
-    tag: str
-    data: bytes
 
 
 def flatten(plan: RunPlan, sink: Sink) -> Facts:
@@ -34,21 +29,20 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         event = parse("event.Event", data)
         kind = event.WhichOneof("what")
         if kind in ("graph_def", "meta_graph_def"):
+            # A graph that is written again moves to the end, as the newest.
             written.pop((kind, getattr(event, kind)), None)
             written[kind, getattr(event, kind)] = None
-        for run in _run_metadata(event):
+        for tag, run in _run_metadata(event):
             shared = {"message": "Event", "owner": str(len(labels)), "step": event.step}
-            details += [
-                shared | {"field": "tag", "value": run.tag},
-                shared | {"field": "wall_time", "value": str(event.wall_time)},
-            ]
-            labels.append((event.step, run.tag))
-            traced = run.data if kind == "summary" else traced
+            details.append(shared | {"field": "tag", "value": tag})
+            details.append(shared | {"field": "wall_time", "value": str(event.wall_time)})
+            labels.append((event.step, tag))
+            traced = run if kind == "summary" else traced
         if kind == "file_version":
             details += detail_rows(event)
     if not written and not labels:
         raise MalformedError("the event file holds neither a graph nor run metadata")
-    add_details(sink, details)
+    add_rows(sink, "details", details)
 
     models = [_model(kind, data, sink, str(place)) for place, (kind, data) in enumerate(written)][::-1]
     if not models and traced:
@@ -56,19 +50,20 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
         graphs = [function.pre_optimization_graph for function in parse("run.RunMetadata", traced).function_graphs]
         models = [Model(graph) for graph in sorted(graphs, key=lambda graph: len(graph.node))[-1:]]
     numbers = _step_numbers(labels)
-    runs = (run for data in tfrecord.records(source, []) for run in _run_metadata(parse("event.Event", data)))
-    steps = (Step(number, run.data, source) for number, run in zip(numbers, runs, strict=False))
+    runs = (run for data in tfrecord.records(source, []) for _, run in _run_metadata(parse("event.Event", data)))
+    steps = (Step(number, run, source) for number, run in zip(numbers, runs, strict=False))
     facts = flatten_graph_run(plan, sink, first_of(models), steps, numbers)
     facts.warnings += warnings
     return facts
 
 
-def _run_metadata(event: Any) -> Iterator[_RunMetadata]:
+def _run_metadata(event: Any) -> Iterator[tuple[str, bytes]]:
+    """Yield the tag and the bytes of each RunMetadata in an Event."""
     if event.HasField("tagged_run_metadata"):
-        yield _RunMetadata(event.tagged_run_metadata.tag, event.tagged_run_metadata.run_metadata)
+        yield event.tagged_run_metadata.tag, event.tagged_run_metadata.run_metadata
     for value in event.summary.value:
         if value.metadata.plugin_data.plugin_name in _RUN_PLUGINS:
-            yield from (_RunMetadata(value.tag, data) for data in value.tensor.string_val)
+            yield from ((value.tag, data) for data in value.tensor.string_val)
 
 
 def _model(kind: str, data: bytes, sink: Sink, place: str) -> Model:

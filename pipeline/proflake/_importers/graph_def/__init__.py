@@ -1,1 +1,1 @@
-"""The importer of GraphDef, MetaGraphDef and SavedModel."""
+"""The importers of graphs: GraphDef, MetaGraphDef, SavedModel, OptimizedFunctionGraph and GraphTransferInfo."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proflake._importers.output import Sink
-from proflake._importers.tensorflow.details import add_details, detail_rows
+from proflake._importers.tensorflow.details import add_details
 from proflake._io import messages, protos
 from proflake._io.source import Source
 
@@ -31,7 +31,7 @@ def read_model(sources: list[Source], sink: Sink) -> Model:
                 models.append(of_meta_graph(messages.read("saved.MetaGraphDef", source), sink))
             else:
                 saved = messages.read("saved.SavedModel", source)
-                add_details(sink, detail_rows(saved, without=("meta_graphs",)))
+                add_details(sink, saved, without=("meta_graphs",))
                 models += [of_meta_graph(meta, sink, str(place)) for place, meta in enumerate(saved.meta_graphs)]
     return first_of(models)
 
@@ -56,7 +56,7 @@ def _is_variant(model: Model, main: Model) -> bool:
 
 
 def of_meta_graph(meta: Any, sink: Sink, owner: str | None = None) -> Model:
-    add_details(sink, detail_rows(meta, without=("graph_def",), owner=owner))
+    add_details(sink, meta, without=("graph_def",), owner=owner)
     return Model(meta.graph_def, trainable_variables(meta), meta_graphs=[meta])
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from proflake._importers.output import Sink
 from proflake._importers.tensorflow.attrs import attr_rows, drop_bulk
-from proflake._importers.tensorflow.details import add_details, detail_rows
+from proflake._importers.tensorflow.details import add_details, add_rows, detail_rows
 from proflake._io import columnar
 from proflake._io.arrays import Ints, ints, items, offsets_of, positions
 
@@ -29,9 +29,13 @@ def flatten_nodes(graph_def: Any, sink: Sink) -> tuple[pa.Table, pa.Table]:
     """Give the sink the graph's `attrs` and `details`, and return its rows of `nodes` and `edges`."""
     node_defs = _first_definitions(graph_def, sink)
     nodes, with_more = decode_nodes(node_defs)
-    add_details(sink, detail_rows(graph_def, without=("node", "library")))
-    add_details(sink, detail_rows(graph_def.library, without=("function",)))
-    add_details(sink, [row for at in with_more for row in detail_rows(node_defs[at], NODE_COLUMNS, node_defs[at].name)])
+    add_details(sink, graph_def, without=("node", "library"))
+    add_details(sink, graph_def.library, without=("function",))
+    add_rows(
+        sink,
+        "details",
+        [row for at in with_more for row in detail_rows(node_defs[at], NODE_COLUMNS, node_defs[at].name)],
+    )
 
     rows, columns = attr_rows(nodes.field("attr"))
     attrs = pa.table({"node_id": rows, **columns})
@@ -59,7 +63,7 @@ def _first_definitions(graph_def: Any, sink: Sink) -> list[Any]:
             repeated.node.append(node)
             for value in repeated.node[-1].attr.values():
                 drop_bulk(value)
-    add_details(sink, detail_rows(repeated))
+    add_details(sink, repeated)
     return list(first.values())
 
 

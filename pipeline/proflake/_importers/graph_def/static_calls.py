@@ -5,8 +5,6 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import Any
 
-import pyarrow as pa
-
 from proflake._importers.graph_def.assumptions import Assumptions, Input, explainer
 from proflake._importers.graph_def.blocks import Blocks, Op
 from proflake._importers.graph_def.definitions import call_attributes
@@ -19,8 +17,8 @@ from proflake._importers.graph_def.weights import weights_of
 from proflake._importers.output import Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.sizes import Sizes
+from proflake._importers.tensorflow.details import add_rows
 from proflake._io import protos
-from proflake._schema import TABLES
 
 # The analysis of a signature may visit this many ops, and this many more for each node of the file.
 _WORK, _WORK_PER_NODE = 200_000, 50
@@ -49,9 +47,9 @@ def add_static_calls(model: Model, node_ids: dict[str, int], plan: RunPlan, sink
         key, ids = {"signature_id": len(distinct)}, node_ids if signature.is_in_main_graph else {}
         distinct[work] = key | {"name": signature.name, "input_shapes": shapes, "aliases": []}
         calls += (row | key for row in _call_rows(tally, inputs, ids))
-        _add("weights", [row | key for row in _weight_rows(tally, signature, node_ids)], sink)
-    _add("signatures", list(distinct.values()), sink)
-    add_calls(calls, 0, sink)
+        add_rows(sink, "weights", (row | key for row in _weight_rows(tally, signature, node_ids)))
+    add_rows(sink, "signatures", distinct.values())
+    add_rows(sink, "op_calls", (row | {"call_id": call_id} for call_id, row in enumerate(calls)))
 
     names = ", ".join(one.key for one in signatures[0].inputs[:10]) or "none"
     warnings = [
@@ -60,14 +58,6 @@ def add_static_calls(model: Model, node_ids: dict[str, int], plan: RunPlan, sink
     if sizes.batch_size and calls and not has_open_batch:
         warnings.append("--batch-size had no effect, as no first axis is open; --input-shape can change a fixed one")
     return [f"{plan.sources[0].path}: {warning}" for warning in warnings]
-
-
-def add_calls(rows: list[dict[str, Any]], first_call_id: int, sink: Sink) -> None:
-    _add("op_calls", [row | {"call_id": call_id} for call_id, row in enumerate(rows, first_call_id)], sink)
-
-
-def _add(table: str, rows: list[dict[str, Any]], sink: Sink) -> None:
-    sink.add(table, pa.Table.from_pylist(rows, TABLES[table].arrow()))
 
 
 def _tensors_named(sizes: Sizes, signature: Signature) -> dict[str, str]:

@@ -39,7 +39,7 @@ def emit_nodes(graph: Graph, plan: RunPlan, sink: Sink) -> list[str]:
         warnings.append(f"{plan.sources[0].path}: the stacks of {cut:,} ops {limit}")
     if plan.of_kind("op_log", "checkpoint_index"):  # a JSON trace needs protobuf only for these
         from proflake._importers.checkpoint.variable_values import add_checkpoint
-        from proflake._importers.op_log.entries import add_op_logs
+        from proflake._importers.profile_proto.op_log import add_op_logs
 
         warnings += add_op_logs(graph, plan, sink) + add_checkpoint(graph, plan)
     emit_graph(graph, sink)

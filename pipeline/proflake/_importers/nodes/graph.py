@@ -33,7 +33,7 @@ class Graph:
             "op_types": pa.ListArray.from_arrays(np.arange(count + 1, dtype=np.int32), self.column("op")),
             "canonical_device": pa.repeat("", count),
             "host_device": pa.repeat("", count),
-            "shape": pa.ListArray.from_arrays(np.zeros(count + 1, np.int32), pa.array([], pa.int64())),
+            "shape": empty_lists(pa.list_(pa.int64()), count),
             "float_ops": pa.repeat(0, count),
         }
         self.set_columns(**{name: column for name, column in defaults.items() if name not in self.nodes.column_names})
@@ -90,3 +90,7 @@ def require_nodes(graph: Graph, node_ids: pa.Array | pa.ChunkedArray, referrer: 
     missing = node_ids.filter(pc.invert(pc.is_in(node_ids, graph.column("node_id"))))
     if len(missing):
         raise MalformedError(f"{referrer} refers to node id {missing[0]}, which the file lacks; is it truncated?")
+
+
+def empty_lists(kind: pa.DataType, count: int) -> pa.Array:
+    return pa.array([[]], kind).take(np.zeros(count, np.int64))

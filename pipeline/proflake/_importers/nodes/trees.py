@@ -1,5 +1,6 @@
 """The trees that tfprof's scope and graph views walk. No option changes them, so they are built once, at ingest."""
 
+from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def scope_tree(names: pa.Array, node_ids: pa.Array) -> Tree:
         if len(parts) > MAX_DEPTH:
             raise MalformedError(f"the name {name[:40]!r}... is more than {MAX_DEPTH} scopes deep, the limit")
         # In this order, the scopes that exist already are those that the name shares with the one before it.
-        shared = _shared_count(previous, parts)
+        shared = len(commonprefix([previous, parts]))  # noqa: RUF071 (it compares lists of parts, not characters)
         for depth in range(shared + 1, len(parts)):
             if depth > _DEEPEST_FULL_NAME:
                 abridged[len(vertices)] = row
@@ -60,11 +61,6 @@ def scope_tree(names: pa.Array, node_ids: pa.Array) -> Tree:
         below = pa.array([abridged.get(position) for position in range(len(rows))], pa.int64())
         rows = rows.append_column("frame_node_id", node_ids.take(below))
     return Tree(rows, np.array(places, np.int64)[np.argsort(order)])
-
-
-def _shared_count(one: list[str], other: list[str]) -> int:
-    differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def rooted(names: pa.Array) -> pa.Array:
@@ -82,10 +78,8 @@ def graph_tree(names: pa.Array, name_order: Ints, consumers: Ints, producers: In
     offsets, inputs = offsets_of(consumers, len(names)).to_numpy().tolist(), producers.tolist()
     position = [-1] * len(names)
     visited, depths = [], [0]
-    pending = [
-        (node, 1)
-        for node in np.r_[name_order[: len(names) * takes_all], name_order[~consumed[name_order]][::-1]].tolist()
-    ]
+    ends = name_order[~consumed[name_order]][::-1]
+    pending = [(node, 1) for node in (np.r_[name_order, ends] if takes_all else ends).tolist()]
     while pending:
         node, depth = pending.pop()
         if position[node] < 0:

@@ -1,1 +1,1 @@
-"""The importer of tfprof's ProfileProto."""
+"""The importers of tfprof's own files: ProfileProto and OpLogProto."""

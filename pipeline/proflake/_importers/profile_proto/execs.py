@@ -41,11 +41,11 @@ class ExecFlattener:
         self._sink.add("execs", pa.table(keys | stored | times | sizes | {"devices": devices}))
 
         if self._sink.wants("memory"):
-            columns = _take_rows(keys, rows) | _fields(records) | {"position": arrays.positions(rows)}
+            columns = _take_rows(keys, rows) | _copied_fields(records) | {"position": arrays.positions(rows)}
             self._sink.add("memory", pa.table(columns | {"output_memory": arrays.as_map(columns["output_memory"])}))
         rows, records = items(execs.field("allocations"))
         if len(records):
-            self._sink.add("allocations", pa.table(_take_rows(keys, rows) | _fields(records)))
+            self._sink.add("allocations", pa.table(_take_rows(keys, rows) | _copied_fields(records)))
 
     def _add_events(self, keys: dict[str, Ints], by_device: pa.ListArray, side: str, category: str) -> Ints:
         """Returns each exec's total time."""
@@ -70,9 +70,8 @@ class ExecFlattener:
                 "is_derived": np.zeros(count, bool),
             }
         self._event_count += count
-        self._sink.add(
-            "events", pa.table(columns)
-        )  # Give the sink the events even if it does not want them, since they show that the run has timings.
+        # Give the sink the events even if it does not want them, since they show that the run has timings.
+        self._sink.add("events", pa.table(columns))
         return arrays.sums(exec_of_device[device_of_event], durations, len(by_device))
 
 
@@ -92,5 +91,5 @@ def _take_rows(columns: dict[str, Ints], rows: Ints) -> dict[str, Ints]:
     return {name: column[rows] for name, column in columns.items()}
 
 
-def _fields(structs: pa.StructArray) -> dict[str, pa.Array]:
+def _copied_fields(structs: pa.StructArray) -> dict[str, pa.Array]:
     return {field.name: copied(structs.field(field.name)) for field in structs.type}

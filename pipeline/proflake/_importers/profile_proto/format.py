@@ -15,3 +15,17 @@ PROFILE = Format(
     name_hint=r"^profile",
     own_name=r"profile_\d+(\.pb)?",
 )
+
+
+OP_LOG = Format(
+    "op_log",
+    "an op log",
+    f"{__package__}.op_log",
+    message="profile.OpLogProto",
+    required=("log_entries.name",),
+    name_hint=r"(tfprof|op).?log",
+    rarity=4,
+    may_be_bare=True,
+    own_name="tfprof_log",
+    role="op log",
+)

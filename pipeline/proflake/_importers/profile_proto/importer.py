@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 from proflake._errors import MalformedError
 from proflake._importers.checkpoint.variable_values import add_checkpoint
 from proflake._importers.nodes.graph import Graph, emit_graph, require_nodes
-from proflake._importers.op_log.entries import add_op_logs
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
+from proflake._importers.profile_proto.code_defs import decode_stacks, string_table
 from proflake._importers.profile_proto.execs import ExecFlattener
+from proflake._importers.profile_proto.op_log import add_op_logs
 from proflake._importers.tensorflow.attrs import attr_rows
-from proflake._importers.tensorflow.code_defs import decode_stacks, string_table
 from proflake._io import columnar, wire
 from proflake._io.arrays import Ints, as_map, constant, copied, ints, items, last_of_each, map_entries, merged
 from proflake._io.source import Source

@@ -1,1 +1,1 @@
-"""The importer of RunMetadata and StepStats, with the graph that they ran on."""
+"""The importers of RunMetadata, and of the StepStats and TensorDescription that it is made of."""

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.inference import data_inputs
-from proflake._importers.graph_def.static_calls import add_calls
 from proflake._importers.output import Sink
+from proflake._importers.run_metadata.call_rows import LABEL, Form, Operand, call_row, form_of
 from proflake._importers.run_metadata.node_stats import NodeStats
-from proflake._importers.run_metadata.ran_as import LABEL, Form, Operand, call_row, form_of
 from proflake._importers.run_metadata.tensors import Shapes
+from proflake._importers.tensorflow.details import add_rows
 from proflake._importers.tensorflow.executor import Roles
 from proflake._io import protos
 from proflake._io.arrays import Ints, ints, items, offsets_of, positions
@@ -63,11 +63,10 @@ class Calls:
         offsets = ints(offsets_of(users, len(rows)))
         parts = np.insert(inputs, np.repeat(offsets[:-1], 2), np.column_stack([forms, first_outputs[rows]]).ravel())
         ends = pa.py_buffer(8 * (offsets + 2 * np.arange(len(offsets))))
+        packed = pa.Array.from_buffers(pa.large_binary(), len(rows), [None, ends, pa.py_buffer(parts)])
         known = self.count
-        call_ids[rows] = self._calls.of(
-            pa.Array.from_buffers(pa.large_binary(), len(rows), [None, ends, pa.py_buffer(parts)])
-        )
-        add_calls([self._row(call) for call in self._calls.values[known:]], known, self._sink)
+        call_ids[rows] = self._calls.of(packed)
+        add_rows(self._sink, "op_calls", map(self._row, range(known, self.count)))
         return call_ids
 
     def _forms_of(self, entries: NodeStats, rows: Ints) -> tuple[Ints, pa.ListArray]:
@@ -75,10 +74,9 @@ class Calls:
         labels = entries.stats.field("timeline_label").take(rows).dictionary_encode()
         stated = pc.struct_field(pc.extract_regex(labels.dictionary, LABEL), "form").take(labels.indices)
         texts = pc.coalesce(stated, entries.stats.field("node_name").take(rows)).dictionary_encode()
-        group, first = groups(entries.node_id[rows], ints(texts.indices))
-        keys = zip(
-            entries.node_id[rows[first]].tolist(), texts.take(first).dictionary_decode().to_pylist(), strict=True
-        )
+        node_ids = entries.node_id[rows]
+        group, first = groups(node_ids, ints(texts.indices))
+        keys = zip(node_ids[first].tolist(), texts.take(first).dictionary_decode().to_pylist(), strict=True)
         numbers = [self._form_keys.number(key) for key in keys]
         for node_id, text in self._form_keys.values[len(self._forms) :]:
             form = form_of(self._nodes.values[node_id], text, self._definitions)
@@ -100,24 +98,22 @@ class Calls:
         assert parts
         return self._nodes.numbers.get(parts[1], -2) << 32 | int(parts[2] or 0)
 
-    def _row(self, call: bytes) -> dict[str, object]:
-        form, *operands = np.frombuffer(call, np.int64).tolist()
+    def _row(self, call_id: int) -> dict[str, object]:
+        form, *operands = np.frombuffer(self._calls.values[call_id], np.int64).tolist()
         output, *inputs = (
             Operand(protos.data_type_name(operand & 0xFFFFFFFF) if operand else None, self._shapes.dims[operand >> 32])
             for operand in operands
         )
         # If no function's body was timed, a call that the graph does not define must not count as free.
         unseen = {} if self._has_bodies else {"is_call": False}
-        return unseen | call_row(self._forms[form], output, inputs, self._definitions)
+        return {"call_id": call_id} | unseen | call_row(self._forms[form], output, inputs, self._definitions)
 
 
 def _executions(entries: NodeStats, roles: Roles) -> Ints:
     """Return the rows that are executions: ops on the host, and the first kernel of a node that has no such."""
     counts = (entries.node_id >= 0) & ~roles.is_derived
-    is_op, kernels = (
-        counts & np.isin(roles.category, [OP, TRANSFER]),
-        np.flatnonzero(counts & (roles.category == KERNEL)),
-    )
+    is_op = counts & np.isin(roles.category, [OP, TRANSFER])
+    kernels = np.flatnonzero(counts & (roles.category == KERNEL))
     if len(kernels):
         node_step, _ = groups(entries.step, entries.node_id)
         kernels = kernels[~np.isin(node_step[kernels], node_step[is_op])]

@@ -38,3 +38,14 @@ STEPS = (
         role="step",
     ),
 )
+
+
+TENSOR_DESCRIPTION = Format(
+    "tensor_description",
+    "a TensorDescription",
+    f"{__package__}.tensors",
+    message="run.TensorDescription",
+    required=("dtype shape", "dtype allocation_description"),
+    name_hint=r"tensor.?desc",
+    rarity=8,
+)

@@ -14,13 +14,13 @@ from proflake._importers.graph_def.model import Model, read_model
 from proflake._importers.graph_def.nodes import flatten_nodes
 from proflake._importers.graph_def.static_calls import add_static_calls
 from proflake._importers.graph_def.subgraphs import Subgraphs
-from proflake._importers.nodes.graph import Graph, add_types, emit_graph
-from proflake._importers.op_log.entries import add_op_logs
+from proflake._importers.nodes.graph import Graph, add_types, emit_graph, empty_lists
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
+from proflake._importers.profile_proto.op_log import add_op_logs
 from proflake._importers.run_metadata.step_stats import StepStatsFlattener
 from proflake._importers.run_metadata.steps import Step, add_steps
-from proflake._importers.tensorflow.details import add_details, detail_rows
+from proflake._importers.tensorflow.details import add_details
 from proflake._io import messages
 from proflake._io.arrays import ints
 from proflake._io.source import Source
@@ -31,23 +31,18 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     sources = plan.of_kind("run_metadata", "step_stats")
     numbers = [position if source.step is None else source.step for position, source in enumerate(sources)]
     steps = (
-        Step(number, b"".join(source.message_chunks()), source, is_bare=source.kind == "step_stats")
-        for number, source in zip(numbers, sources, strict=True)
+        Step(number, b"".join(source.message_chunks()), source) for number, source in zip(numbers, sources, strict=True)
     )
     model = read_model(plan.of_kind("graph", "meta_graph", "saved_model"), sink)
     facts = flatten_graph_run(plan, sink, model, steps, numbers)
-    facts.warnings += _shared_steps(sources, numbers)[:1]
-    return facts
-
-
-def _shared_steps(sources: Sequence[Source], numbers: Sequence[int]) -> list[str]:
-    """Warn of files with the same step number. Merging suits one step's workers, but not names that merely collide."""
+    # Merging files with the same step number suits one step's workers, but not names that merely collide.
     first: dict[int, Source] = {}
-    return [
-        f"{source.path}: merged with {first[number].path}, as both are step {number}; to keep them apart, rename one"
-        for source, number in zip(sources, numbers, strict=True)
-        if first.setdefault(number, source) is not source
-    ]
+    for source, number in zip(sources, numbers, strict=True):
+        if first.setdefault(number, source) is not source:
+            merge = f"merged with {first[number].path}, as both are step {number}"
+            facts.warnings.append(f"{source.path}: {merge}; to keep them apart, rename one")
+            break
+    return facts
 
 
 def flatten_graph_run(
@@ -93,15 +88,13 @@ def _with_run_only_nodes(defined: pa.Table, nodes: Numbering, true_ops: dict[int
         "name": names,
         "op": names,
         "true_op": pa.array(map(true_ops.get, node_ids), pa.string()),
-        **{name: _empty(defined[name].type, len(names)) for name in ("shape", "output_shapes", "src_output_index")},
+        **{
+            name: empty_lists(defined[name].type, len(names)) for name in ("shape", "output_shapes", "src_output_index")
+        },
     }
     table = pa.concat_tables([defined, pa.table(columns)], promote_options="default")
-    table = table.append_column("input_shapes", _empty(defined["output_shapes"].type, len(table)))
-    return table.append_column("outputs", _empty(defined["src_output_index"].type, len(table)))
-
-
-def _empty(kind: pa.DataType, count: int) -> pa.Array:
-    return pa.array([[]], kind).take(np.zeros(count, np.int64))
+    table = table.append_column("input_shapes", empty_lists(defined["output_shapes"].type, len(table)))
+    return table.append_column("outputs", empty_lists(defined["src_output_index"].type, len(table)))
 
 
 def _add_types(graph: Graph, model: Model) -> None:
@@ -117,7 +110,7 @@ def _add_op_logs(graph: Graph, plan: RunPlan, sink: Sink, defined: int) -> list[
         return add_op_logs(graph, plan, sink, defined)
     logs = plan.of_kind("op_log")
     for log in logs:
-        add_details(sink, detail_rows(messages.read("profile.OpLogProto", log), owner=log.path))
+        add_details(sink, messages.read("profile.OpLogProto", log), owner=log.path)
     return [
         f"{log.path}: as in tfprof, an op log applies only to the nodes of a graph, and there is none" for log in logs
     ]

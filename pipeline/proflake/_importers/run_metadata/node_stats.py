@@ -40,6 +40,9 @@ class NodeStats:
         """A value per entry from one per listing."""
         return np.array(per_listing, dtype)[self.listing]
 
+    def devices(self, rows: Ints) -> pa.Array:
+        return pa.array([place.device for place in self.places]).dictionary_encode().take(self.listing[rows])
+
     def keys(self, rows: Ints | Mask | slice = slice(None)) -> dict[str, Any]:
         node_ids = pa.array(self.node_id[rows], mask=self.node_id[rows] < 0)
         return {"event_id": self.event_id[rows], "step": self.step[rows], "node_id": node_ids}

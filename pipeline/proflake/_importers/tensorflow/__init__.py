@@ -1,1 +1,1 @@
-"""What several of TensorFlow's formats share: attributes, names of devices, stack traces and the executor's events."""
+"""What several of TensorFlow's formats share: attributes, details, names of devices and the executor's events."""

@@ -1,15 +1,14 @@
 """The rarely asked parts of an input, kept as text in `details`."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from proflake._importers.output import Sink
 from proflake._io import protos
-
-_COLUMNS = pa.schema(dict.fromkeys(("message", "owner", "field", "key", "value"), pa.string()) | {"step": pa.int64()})
+from proflake._schema import TABLES
 
 
 def as_json(message: Any, without: Collection[str] = ()) -> str:
@@ -31,8 +30,16 @@ def detail_rows(
             yield shared | {"field": field, "key": None if key is None else str(key), "value": text}
 
 
-def add_details(sink: Sink, rows: Iterator[dict[str, Any]] | list[dict[str, Any]]) -> None:
-    sink.add("details", pa.Table.from_pylist(list(rows), _COLUMNS))
+def add_details(
+    sink: Sink, message: Any, without: Collection[str] = (), owner: str | None = None, step: int | None = None
+) -> None:
+    add_rows(sink, "details", detail_rows(message, without, owner, step))
+
+
+def add_rows(sink: Sink, table: str, rows: Iterable[dict[str, Any]]) -> None:
+    """Give the sink some rows of a table. A key that a row lacks is NULL."""
+    if listed := list(rows):
+        sink.add(table, pa.Table.from_pylist(listed, TABLES[table].arrow()))
 
 
 def _as_dict(message: Any, without: Collection[str]) -> dict[str, Any]:

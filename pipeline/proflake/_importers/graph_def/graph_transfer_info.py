@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
-
 from proflake._errors import MalformedError
 from proflake._importers.graph_def.model import Model
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.run_metadata.importer import flatten_graph_run
-from proflake._importers.tensorflow.details import add_details
+from proflake._importers.tensorflow.details import add_rows
 from proflake._io import messages, protos
-from proflake._schema import TABLES
 
 _NUMBERS = ("node_id", "soc_op_id", "padding_id", "input_count", "output_count")
 
@@ -28,9 +25,8 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
             raise MalformedError(f"it describes node id {described.node_id}, which it lacks; is it truncated?")
     known = info.DESCRIPTOR.fields_by_name["destination"].enum_type.values_by_number
     destination = known[info.destination].name if info.destination in known else str(info.destination)
-    add_details(sink, [{"message": "GraphTransferInfo", "field": "destination", "value": destination}])
-    tensors = list(_tensors(info, places, {node.name: place for place, node in enumerate(nodes)}))
-    sink.add("tensors", pa.Table.from_pylist(tensors, TABLES["tensors"].arrow()))
+    add_rows(sink, "details", [{"message": "GraphTransferInfo", "field": "destination", "value": destination}])
+    add_rows(sink, "tensors", _tensors(info, places, {node.name: place for place, node in enumerate(nodes)}))
     return flatten_graph_run(plan, sink, Model(_graph_def(info, places)))
 
 

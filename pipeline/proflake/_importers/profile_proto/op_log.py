@@ -1,4 +1,4 @@
-"""OpLogProto: types, FLOPs and stack traces by node name. Here it is added to a run's nodes."""
+"""OpLogProto: types, FLOPs and stack traces by node name. It adds to the nodes of a run, or is a run by itself."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
-from proflake._importers.nodes.graph import Graph, add_types
-from proflake._importers.output import Sink
+from proflake._importers.checkpoint.variable_values import add_checkpoint
+from proflake._importers.nodes.graph import Graph, add_types, emit_graph, empty_lists
+from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
-from proflake._importers.tensorflow.code_defs import decode_stacks, string_table
+from proflake._importers.profile_proto.code_defs import decode_stacks, string_table
 from proflake._io import columnar, wire
 from proflake._io.arrays import constant, ints, items, last_of_each, merged
 from proflake._io.source import Source
+
+
+def flatten(plan: RunPlan, sink: Sink) -> Facts:
+    """Read op logs that come without a graph. Each of their entries becomes a node."""
+    logs = [_read_log(source) for source in plan.of_kind("op_log")]
+    names = pa.chunked_array([log.entries.field("name") for log in logs]).unique()
+    if not len(names):
+        raise MalformedError("the op log has no entries")
+    columns = {"node_id": np.arange(len(names)), "name": names, "op": pa.repeat("Unknown", len(names))}
+    graph = Graph(pa.table(columns | {"op_types": empty_lists(pa.list_(pa.string()), len(names))}))
+    for log in logs:
+        _add_log(graph, log, sink, len(names))
+    warnings = add_checkpoint(graph, plan)
+    emit_graph(graph, sink)
+    return Facts(has_trace=graph.has_trace, warnings=warnings)
 
 
 class Log(NamedTuple):
@@ -27,11 +43,11 @@ def add_op_logs(graph: Graph, plan: RunPlan, sink: Sink, known: int | None = Non
     return [
         f"{source.path}: the op log names none of the run's nodes"
         for source in plan.of_kind("op_log")
-        if not add_log(graph, read_log(source), sink, len(graph.nodes) if known is None else known)
+        if not _add_log(graph, _read_log(source), sink, len(graph.nodes) if known is None else known)
     ]
 
 
-def read_log(source: Source) -> Log:
+def _read_log(source: Source) -> Log:
     with source.blame():
         pieces = list(wire.pieces(source.message_chunks()))
         log = columnar.decode("profile.OpLogProto", pieces, raw=("OpLogEntry.code_def",))
@@ -41,7 +57,7 @@ def read_log(source: Source) -> Log:
         return Log(source, entries, string_table(log.field("id_to_string").values))
 
 
-def add_log(graph: Graph, log: Log, sink: Sink, known: int) -> bool:
+def _add_log(graph: Graph, log: Log, sink: Sink, known: int) -> bool:
     """Apply one log to the first `known` nodes. Returns False if it has entries and none names such a node."""
     sink.add("strings", log.strings.append_column("source_kind", constant("op_log", len(log.strings))))
     found = pc.index_in(log.entries.field("name"), graph.column("name")[:known])

@@ -1,1 +1,0 @@
-"""The importer of an op log that comes without a graph."""
