@@ -41,6 +41,8 @@ CREATE VIEW _timeline_levels_when_no_timeline_records AS SELECT NULL::VARCHAR AS
 CREATE VIEW _call_self_times_when_no_executor_runs AS
 SELECT unnest(NULL::STRUCT(run VARCHAR, event_id BIGINT, self_picos BIGINT)) WHERE false;
 
+CREATE VIEW _layers_by_name_when_no_unstated_phases AS SELECT NULL::VARCHAR AS run WHERE false;
+
 CREATE VIEW _launch_gaps_when_no_kernels AS
 SELECT unnest(NULL::STRUCT(run VARCHAR, small_kernels BIGINT, small_kernel_micros DOUBLE, launch_gap_micros DOUBLE))
 WHERE false;

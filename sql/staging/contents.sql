@@ -18,12 +18,16 @@ WITH in_records AS (
         bool_or(coalesce(activity = 'compile', plane_index IS NOT NULL)) AS has_compile_events
     FROM events
 ), in_nodes AS (
-    SELECT bool_or(true_op = 'Dataset') AS datasets, bool_or(contains(true_op, 'Einsum')) AS has_einsum_nodes FROM nodes
+    SELECT
+        bool_or(true_op = 'Dataset') AS datasets,
+        bool_or(phase IS NULL) AS unstated_phases,
+        bool_or(contains(true_op, 'Einsum')) AS has_einsum_nodes
+    FROM nodes
 ), in_stats AS (
     SELECT bool_or(name = 'bytes_allocated') AS allocator_events FROM xspace_stat_metadata
 )
 SELECT
-    executor_runs, bare_nodes, peaks, kernels, collectives, uncompiled_ops, datasets, allocator_events,
+    executor_runs, bare_nodes, peaks, kernels, collectives, uncompiled_ops, datasets, unstated_phases, allocator_events,
     bare_nodes OR has_op_calls OR uncompiled_ops AS tensorflow_calls,
     has_op_calls OR has_einsum_nodes AS einsums,
     has_compile_phases OR has_compile_events AS compiling

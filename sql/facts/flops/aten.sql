@@ -33,7 +33,7 @@ WITH calls AS (
 ),
 operands AS (
     SELECT
-        *, input_shapes[first] AS a, input_shapes[first + 1] AS b, input_shapes[first + 2] AS c,
+        *,
         coalesce(arguments[7 + is_backward::INT] = 'True', 'transpose' IN inner_words OR contains(op, 'transpose')) AS is_transposed,
         CASE formula
             WHEN 'matmul' THEN _elements(a[if(contains(op, '::addbmm'), 2, 1):-2]) * if(len(b) > 1, b[-1], 1)
@@ -50,7 +50,7 @@ operands AS (
             len(regexp_extract_all(regexp_extract(arguments[-1], '\w+, \w+,'), 'True')),
             nullif(len([word FOR word IN inner_words IF word LIKE 'backward%']), 0)
         ) AS gradients
-    FROM calls
+    FROM (SELECT *, input_shapes[first] AS a, input_shapes[first + 1] AS b, input_shapes[first + 2] AS c FROM calls)
 ),
 products AS (
     SELECT *, 2 * CASE formula

@@ -51,26 +51,24 @@ CREATE MACRO _layer_of(name) AS regexp_replace(name,
     || 'moving_mean|moving_variance|random_uniform|zeros|Tanh|Greater|GatherV2|\w*CrossEntropyWithLogits)(_\d+)?/.*|'
     || 'add(_\d+)?/(ReadVariableOp|Cast).*|[^/]*)$', '');
 
-CREATE VIEW node_layers AS
+-- The nodes whose importer states no phase.
+CREATE VIEW _layers_by_name AS
 WITH node_phases AS (
-    SELECT
-        run, run_id, node_id, name,
-        -- An importer that states the phase knows the layer too, or that there is none.
-        coalesce(layer, if(phase IS NULL, NULL, '')) AS stated_layer,
-        coalesce(phase, _phase_of(name, true_op)) AS phase
-    FROM nodes
+    SELECT run, run_id, node_id, name, layer, _phase_of(name, true_op) AS phase FROM nodes WHERE nodes.phase IS NULL
 ), node_scopes AS (
     SELECT *, _layer_of(_forward_name(name, phase)) AS scope FROM node_phases
 )
 -- TensorFlow 2 may put a gradient's ops in a scope that is named after the forward op.
 SELECT
-    g.run, g.run_id, g.node_id, g.name,
-    nullif(coalesce(
-        stated_layer, if(forward.node_id IS NOT NULL AND contains(g.name, 'gradient_tape/'), _layer_of(scope), scope)
-    ), '') AS layer,
-    nullif(g.phase, 'unknown') AS phase
+    g.run, g.run_id, g.node_id, g.name, g.phase,
+    coalesce(g.layer, if(forward.node_id IS NOT NULL AND contains(g.name, 'gradient_tape/'), _layer_of(scope), scope)) AS layer
 FROM node_scopes g
 LEFT JOIN nodes forward ON forward.run = g.run AND forward.name = g.scope;
+
+-- An importer that states the phase knows the layer too, or that there is none.
+CREATE VIEW node_layers AS
+SELECT run, run_id, node_id, name, nullif(layer, '') AS layer, nullif(phase, 'unknown') AS phase
+FROM (SELECT run, run_id, node_id, name, layer, phase FROM nodes WHERE phase IS NOT NULL UNION ALL BY NAME FROM _layers_by_name);
 
 COMMENT ON VIEW node_layers IS 'The layer and phase that each node is charged to: one row per run and node.';
 COMMENT ON COLUMN node_layers.node_id IS 'The node, as in `nodes`.';
