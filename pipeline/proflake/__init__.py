@@ -3,7 +3,9 @@
 The names here are the whole public interface. Each is imported on first use, which keeps start-up quick.
 """
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from proflake._errors import InputError, LakeError, ProflakeError, QueryError, UsageError
@@ -27,25 +29,9 @@ if TYPE_CHECKING:
     from proflake._ingest.transient import flatten as flatten
     from proflake._lake.maintenance import Problem as Problem, verify as verify
 
-_NAMES_BY_MODULE = {
-    "_api": ["Lake", "diff", "open"],
-    "_housekeeping.changes": ["Change", "ChangeError"],
-    "_housekeeping.edit": ["drop", "tag"],
-    "_housekeeping.refresh": ["refresh"],
-    "_housekeeping.copying": ["copy"],
-    "_housekeeping.renaming": ["rename"],
-    "_housekeeping.vacuum": ["vacuum"],
-    "_ingest.batch": ["ingest"],
-    "_ingest.outcome": ["IngestError", "Outcome"],
-    "_ingest.transient": ["flatten"],
-    "_lake.maintenance": ["Problem", "verify"],
-    "_engine.summarize": ["Summarized", "summarize"],
-    "_analyses.diff": ["Diff"],
-    "_analyses.summary": ["Summary"],
-    "_analyses.tfprof.builder": ["ProfileOptionBuilder"],
-    "_analyses.trend": ["Trend"],
-}
-_HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+# Only type checkers run the imports above. So that each name is listed once, its module is read from their text.
+_IMPORTS = re.findall(r"(?m)^    from (\S+) import (.*)", Path(__file__).read_text("utf-8"))
+_HOMES = {name: module for module, names in _IMPORTS for name in re.findall(r"as (\w+)", names)}
 
 __all__ = ["InputError", "LakeError", "ProflakeError", "QueryError", "UsageError", "__version__"]
 __all__ += _HOMES
@@ -54,7 +40,7 @@ __all__ += _HOMES
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'proflake' has no attribute {name!r}")
-    return getattr(import_module(f"proflake.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,7 @@
 """`diff` and `trend` never take a change of importer for a change of the job, nor pass what they cannot compare."""
 
 import dataclasses
-import os
 import shutil
-import subprocess
-import sys
 from unittest import mock
 
 import duckdb
@@ -183,23 +180,13 @@ def test_the_exported_macros_keep_revisions_apart(lake, tmp_path):
     assert found == [(f"n{night}", None, "stale runs") for night in (1, 2, 3, 4)]
 
 
-@pytest.mark.services
-@pytest.mark.filterwarnings("ignore:.*has the same bytes")
-def test_one_capture_read_by_release_1_0_and_by_this_version_is_no_regression(cli, tmp_path):
-    """Release 1.0.0 comes from this repository's history. It measured a seventh of this capture's step time."""
-    source = subprocess.run(["git", "archive", "41a568c", "pipeline"], cwd=DATA.parent, check=True, capture_output=True)
-    subprocess.run(["tar", "x"], input=source.stdout, cwd=tmp_path, check=True)
-    release = [sys.executable, "-c", "import sys, proflake; proflake.ingest(*sys.argv[1:3], run=sys.argv[3])"]
-    lake, capture = tmp_path / "lake", DATA / "today/jax-data_parallel_async.xplane.pb.gz"
+def test_refreshing_the_stale_runs_lets_both_gates_judge_again(cli, tmp_path):
+    lake, today = tmp_path / "lake", KINDS["profile"].revision
     for night in range(1, 8):
-        if night <= 4:
-            environment = os.environ | {"PYTHONPATH": str(tmp_path / "pipeline")}
-            subprocess.run([*release, lake, capture, f"n{night}"], env=environment, check=True)
-        else:
-            proflake.ingest(lake, capture, run=f"n{night}")
+        add_night(lake, night, 7000, today - 1 if night <= 4 else today)
     gates = [("trend", lake, "--over", "run", "--fail-above", 5), ("diff", lake, "n[1-4]", "n[5-7]", "--fail-above", 5)]
     for result in [cli(*words) for words in gates]:
         assert result.status == 1
         assert "4 stale runs (n1, n2, n3, n4)" in result.err
-    proflake.refresh(lake)
+    proflake.refresh(lake, jobs=1)
     assert [cli(*words).status for words in gates] == [0, 0]

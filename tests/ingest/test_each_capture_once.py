@@ -303,6 +303,19 @@ def test_naming_the_file_or_replace_brings_a_dropped_run_back(cli, words):
     assert ingest(tags_from=None) == [("unchanged", A), ("unchanged", B)]
 
 
+def test_the_closing_count_says_which_skipped_files_belong_to_dropped_runs(cli):
+    Path("fleet/notes.txt").write_text("not a profile")
+    ingest()
+    assert cli("ingest", "lake", "fleet", "--jobs", 1).err == "proflake: 2 runs unchanged, 1 file skipped\n"
+    remedy = "dropped; to bring a run back, name its file or use --replace)\n"
+    proflake.drop("lake", A)
+    err = cli("ingest", "lake", "fleet", "--jobs", 1).err
+    assert err == f"proflake: 1 run unchanged, 2 files skipped (1 because its run was {remedy}"
+    proflake.drop("lake", B)
+    err = cli("ingest", "lake", "fleet", "--jobs", 1).err
+    assert err == f"proflake: 3 files skipped (2 because their runs were {remedy}"
+
+
 def test_a_new_capture_in_the_place_of_a_dropped_one_is_added():
     ingest()
     proflake.drop("lake", A)

@@ -1,4 +1,7 @@
-"""What the commands share: their common flags, and how they print results and messages."""
+"""What the commands share: their common flags, and how they print results and messages.
+
+A flag is stored under the name of the public function's parameter that it stands for, so `call` can pass it on.
+"""
 
 from __future__ import annotations
 
@@ -7,27 +10,27 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from proflake._errors import UsageError
 from proflake._io.secrets import without_secrets
 from proflake._text import printable
 
 if TYPE_CHECKING:
-    from proflake._api import Lake
     from proflake._engine.session import Session
     from proflake._importers.plan import InputOptions
 
     Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 
+_Result = TypeVar("_Result")
 # A query gets a hint if it computes many runs' rows, or is slow over some.
 _MANY_RUNS, _SOME_RUNS, _SLOW_SECONDS = 100, 20, 2
 
 
 def add_command(
-    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], summary: str, example: str
+    commands: Commands, name: str, handler: Callable[[argparse.Namespace], int | None], summary: str, example: str
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(
         name,
@@ -37,8 +40,23 @@ def add_command(
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.set_defaults(command=run, parser=parser)
+    parser.set_defaults(command=name, handler=handler, parser=parser)
     return parser
+
+
+def call(function: Callable[..., _Result], args: argparse.Namespace, **more: object) -> _Result:
+    """Call a function with `more`, and with each flag that was given and that it has a parameter for."""
+    import inspect
+
+    given = {name: getattr(args, name, None) for name in inspect.signature(function).parameters}
+    return function(**{name: value for name, value in given.items() if value not in (None, [])} | more)
+
+
+class IntoDict(argparse.Action):
+    """Gathers the keys and values of a flag that may be repeated."""
+
+    def __call__(self, parser: object, args: argparse.Namespace, pair: Any, flag: str | None = None) -> None:
+        setattr(args, self.dest, (getattr(args, self.dest) or {}) | dict([pair]))
 
 
 def spellings(name: str) -> list[str]:
@@ -62,8 +80,9 @@ def add_size_flags(group: argparse._ActionsContainer) -> None:
     )
     group.add_argument(
         *spellings("input_shape"),
+        dest="input_shapes",
         type=_named_shape,
-        action="append",
+        action=IntoDict,
         metavar="NAME=1,224,224,3",
         help="the shape of a model's input, or of any other tensor; may be repeated",
     )
@@ -75,11 +94,6 @@ def _named_shape(text: str) -> tuple[str, list[int]]:
         if name:
             return name, [int(size) for size in sizes.strip("[]()").split(",") if sizes]
     raise argparse.ArgumentTypeError(f"expected a name and all its sizes, as in image=1,224,224,3, not {text!r}")
-
-
-def sizes(args: argparse.Namespace) -> dict[str, Any]:
-    """Return `--batch-size` and `--input-shape` as the keywords of the public functions."""
-    return {"batch_size": args.batch_size, "input_shapes": dict(args.input_shape or ())}
 
 
 def add_source(parser: argparse.ArgumentParser, **keywords: Any) -> None:
@@ -109,18 +123,17 @@ def add_change_flags(parser: argparse.ArgumentParser) -> None:
     add_format(parser, "text", "json")
 
 
-def tag(text: str) -> tuple[str, str]:
-    """Parse the value of a flag that takes KEY=VALUE."""
+def add_tags(parser: argparse.ArgumentParser, flag: str, dest: str) -> None:
+    parser.add_argument(
+        flag, dest=dest, metavar="KEY=VALUE", type=_tag, action=IntoDict, help="may be given many times"
+    )
+
+
+def _tag(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not key or not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
     return key, value
-
-
-def open_source(args: argparse.Namespace) -> Lake:
-    from proflake._api import Lake
-
-    return Lake(open_session(args))
 
 
 def open_session(args: argparse.Namespace, wanted: Collection[str] | None = None) -> Session:
@@ -139,8 +152,7 @@ def input_options(args: argparse.Namespace, *paths: str | None) -> InputOptions:
         with suppress(OSError):
             if path and os.path.samefile(path, output):
                 raise UsageError(f"{output} is the input: choose another --output")
-    graph, run_metas = getattr(args, "graph_path", None), getattr(args, "run_meta_path", None)
-    return InputOptions.of(args.op_log, args.checkpoint_path, args.kind, graph, run_metas, **sizes(args))
+    return call(InputOptions.of, args)
 
 
 @contextmanager
@@ -165,6 +177,21 @@ def printing() -> Iterator[None]:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def print_json(rows: Sequence[Mapping[str, Any]]) -> None:
+    from proflake._render.rows import json_text
+
+    with printing():
+        sys.stdout.write(json_text(rows))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], footer: str = "") -> None:
+    from proflake._render.rows import write_rows
+
+    with printing():
+        write_rows("table", header, rows, sys.stdout)
+        sys.stdout.write(footer)
 
 
 def tell(first: str = "", *more: str) -> None:

@@ -1,27 +1,21 @@
-"""`proflake ingest` and `refresh`."""
+"""`proflake ingest`, `refresh` and `summarize`."""
 
 from __future__ import annotations
 
 import argparse
 import os
-import sys
 from collections import Counter
+from typing import Any
 
 import proflake
 from proflake._cli import flags
-from proflake._cli.summarize import summarize_lake, tell_summarized
 from proflake._errors import LakeError, UsageError
+from proflake._text import counted
 
 _JOBS = "how many runs to read at once; default: one per core and per GiB of memory"
-_SUMMARY = {
-    "added": "{} run{} added",
-    "replaced": "{} run{} replaced",
-    "would_add": "{} run{} to add",
-    "would_replace": "{} run{} to replace",
-    "unchanged": "{} run{} unchanged",
-    "skipped": "{} file{} skipped",
-    "failed": "{} input{} failed",
-}
+_COUNTED = dict.fromkeys(("added", "replaced", "would_add", "would_replace", "unchanged"), "run")
+_COUNTED |= {"skipped": "file", "failed": "input"}
+"""What the closing line counts under each status, in its order."""
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -30,7 +24,7 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("lake", metavar="LAKE", help="a folder, or an s3://, gs:// or az:// URL; made if need be")
     parser.add_argument("paths", metavar="PATH", nargs="+", help="a file, folder, glob or URL; - is standard input")
     parser.add_argument("--run", metavar="NAME", help="the run's name, or a prefix for several; default: its path")
-    parser.add_argument("--tag", metavar="KEY=VALUE", type=flags.tag, action="append", help="may be given many times")
+    flags.add_tags(parser, "--tag", dest="tags")
     parser.add_argument(
         "--replace", action="store_true", help="replace a run of the same name that differs, is stale or was dropped"
     )
@@ -57,33 +51,57 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("--allow-missing", action="store_true", help="skip a run whose files are gone or have changed")
     flags.add_change_flags(parser)
 
+    summary = "store the small views' rows, which makes queries over many runs quick"
+    parser = flags.add_command(commands, "summarize", _summarize, summary, "proflake summarize lake")
+    parser.add_argument("lake", metavar="LAKE")
+    parser.add_argument("--dry-run", action="store_true", help="count the runs that lack summaries, and write nothing")
+    parser.add_argument("--spark", metavar="MASTER", help="compute on the executors of this Spark master")
+    flags.add_format(parser, "text", "json")
+
 
 def _ingest(args: argparse.Namespace) -> int:
     if os.path.isfile(args.lake) and not os.path.isfile(args.paths[-1]):
         raise LakeError(f"{args.lake} is a file: the lake comes first, and then the inputs")
-    try:
-        outcomes = _outcomes(args)
-    except proflake.IngestError as error:
-        outcomes = error.outcomes
+    if args.spark is not None and args.jobs is not None and not args.dry_run:
+        raise UsageError("--jobs and --spark do not go together: Spark decides how many runs it does at once")
+    outcomes = _outcomes(args)
     status = _report(args, outcomes)
     if args.summarize and not args.dry_run and any(outcome.run_id for outcome in outcomes):
-        status |= tell_summarized(summarize_lake(args))
+        status |= _summarize(args)
     return status
 
 
 def _refresh(args: argparse.Namespace) -> int:
+    return _report(args, _outcomes(args))
+
+
+def _summarize(args: argparse.Namespace) -> int:
+    result: proflake.Summarized = _call("summarize", args)
+    if args.format == "json" and args.command == "summarize":
+        flags.print_json([vars(result)])
+    for run, reason in result.failed.items():
+        flags.tell(f"{run}: not summarized: {reason}")
+    verb = "to summarize" if args.dry_run else "summarized"
+    flags.tell(f"{counted(len(result.added), 'run')} {verb}, {result.unchanged} up to date")
+    return 1 if result.failed else 0
+
+
+def _call(function: str, args: argparse.Namespace) -> Any:
+    """Call the public function of that name, or with `--spark` the one in `proflake.spark`."""
+    if getattr(args, "spark", None) is None or args.dry_run:
+        return flags.call(getattr(proflake, function), args)
+    from proflake import spark
+    from proflake._cli.spark_session import session_on
+
+    with session_on(args.spark) as session:
+        return flags.call(getattr(spark, function), args, spark=session)
+
+
+def _outcomes(args: argparse.Namespace) -> list[proflake.Outcome]:
     try:
-        outcomes = proflake.refresh(
-            args.lake,
-            args.runs or None,
-            where=args.where,
-            dry_run=args.dry_run,
-            jobs=args.jobs,
-            allow_missing=args.allow_missing,
-        )
+        return list(_call(args.command, args))
     except proflake.IngestError as error:
-        outcomes = error.outcomes
-    return _report(args, outcomes)
+        return error.outcomes
 
 
 def _report(args: argparse.Namespace, outcomes: list[proflake.Outcome]) -> int:
@@ -91,46 +109,36 @@ def _report(args: argparse.Namespace, outcomes: list[proflake.Outcome]) -> int:
     failed = [outcome for outcome in outcomes if outcome.status == "failed"]
     for outcome in failed:
         flags.tell(f"{outcome.path}: {outcome.message}")
-    if args.format == "json" or args.dry_run:
-        with flags.printing():
-            _print(outcomes, args.format)
+    if args.format == "json":
+        flags.print_json(list(map(vars, outcomes)))
+    elif args.dry_run:
+        _print_plan(outcomes)
     # A lone failure needs no count after it.
     if len(outcomes) > 1 or not failed:
-        counts = Counter[str](outcome.status for outcome in outcomes)
-        parts = [text.format(n, "s" * (n > 1)) for status, text in _SUMMARY.items() if (n := counts[status])]
-        flags.tell(", ".join(parts) or "no run was chosen")
+        flags.tell(_counts(outcomes, args.command))
     return 1 if failed else 0
 
 
-def _outcomes(args: argparse.Namespace) -> list[proflake.Outcome]:
-    keywords = {name: getattr(args, name) for name in ("run", "replace", "op_log", "checkpoint_path", "kind")}
-    keywords |= flags.sizes(args)
-    keywords |= {
-        name: getattr(args, name) for name in ("since", "exclude", "tags_from", "allow_empty", "allow_duplicates")
+def _counts(outcomes: list[proflake.Outcome], command: str) -> str:
+    counts = Counter[str](outcome.status for outcome in outcomes)
+    parts = {
+        status: f"{counted(counts[status], noun)} {status.replace('would_', 'to ')}"
+        for status, noun in _COUNTED.items()
+        if counts[status]
     }
-    keywords["tags"] = dict(args.tag or ())
-    if args.spark is None or args.dry_run:
-        return proflake.ingest(args.lake, args.paths, dry_run=args.dry_run, jobs=args.jobs, **keywords)
-    if args.jobs is not None:
-        raise UsageError("--jobs and --spark do not go together: Spark decides how many runs it does at once")
-    from proflake import spark
-    from proflake._cli.spark_session import session_on
-
-    with session_on(args.spark) as session:
-        return spark.ingest(session, args.lake, args.paths, **keywords)
+    # Of the files that `ingest` skips, only those of dropped runs have a run.
+    dropped = sum(outcome.status == "skipped" and outcome.run is not None for outcome in outcomes)
+    if dropped and command == "ingest":
+        runs = "its run was" if dropped == 1 else "their runs were"
+        parts["skipped"] += f" ({dropped} because {runs} dropped; to bring a run back, name its file or use --replace)"
+    return ", ".join(parts.values()) or "no run was chosen"
 
 
-def _print(outcomes: list[proflake.Outcome], format: str) -> None:
-    from proflake._render.rows import write_rows
-
-    if format == "json":
-        names = list(proflake.Outcome.__annotations__)
-        write_rows("json", names, [list(vars(outcome).values()) for outcome in outcomes], sys.stdout)
-        return
+def _print_plan(outcomes: list[proflake.Outcome]) -> None:
     rows = []
     for outcome in outcomes:
         first, *others = outcome.inputs or [outcome.path]
         tags = " ".join(f"{key}={value}" for key, value in outcome.tags.items())
         rows.append([outcome.status, outcome.run or "", outcome.kind or "", first, tags, outcome.message or ""])
         rows += [["", "", "", path, "", ""] for path in others]
-    write_rows("table", ["status", "run", "kind", "files", "tags", "note"], rows, sys.stdout)
+    flags.print_table(["status", "run", "kind", "files", "tags", "note"], rows)

@@ -10,19 +10,19 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from proflake._cli import compare, housekeeping, ingest, maintenance, reports, sql, summarize, summary
+from proflake._cli import answers, housekeeping, ingest, sql, tfprof
 from proflake._cli.flags import printing, tell
 from proflake._errors import ProflakeError, QueryError, UsageError, interrupt_behind, unexpected
 from proflake._no_pandas import keep_pandas_out
 from proflake._version import VERSION
 
-_GROUPS = (summary, ingest, sql, reports, compare, summarize, housekeeping, maintenance)
+_GROUPS = (answers, ingest, sql, tfprof, housekeeping)
 _SECONDS_TO_CLEAN_UP = 15
 _stopped_by: list[int] = []
 
 
 def parser(command: str | None = None) -> argparse.ArgumentParser:
-    """The parser of all commands, or of no more than it takes to know the given one."""
+    """Return the parser of all commands. Given a command, it stops at that one's group, which starts up sooner."""
     top = argparse.ArgumentParser(
         "proflake", description="Machine-learning profiles as Parquet tables, with SQL on top.", allow_abbrev=False
     )
@@ -41,7 +41,7 @@ def main(words: Sequence[str]) -> int:
         args = _parse(words)
         with warnings.catch_warnings(), printing():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
-            status = args.command(args) or 0
+            status = args.handler(args) or 0
     except SystemExit as stop:
         return int(stop.code or 0)
     except ProflakeError as error:
@@ -104,7 +104,7 @@ def _exit_soon(status: int) -> None:
 
 
 def _fill_closed_streams() -> None:
-    """Open /dev/null for any standard stream that is closed. Else the next file opened would take its number."""
+    """Open /dev/null for any closed standard stream. Otherwise the next file opened would take its number."""
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:
             setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115

@@ -61,20 +61,16 @@ def _sql(args: argparse.Namespace) -> None:
         raise UsageError("Parquet is not for a terminal: add --output FILE")
     if args.query and os.path.exists(args.query) and not os.path.exists(args.source):
         raise UsageError("the lake or file comes first, and then the query")
-    with closing(flags.open_session(args)) as session:
-        if args.query is None and sys.stdin.isatty():
-            _prompt(session, format, args.output)
-        elif (query := args.query or _piped_query()).strip():
-            with flags.hinting(session):
-                _answer(_console(session), query, format, args.output)
-        else:
-            raise UsageError("no query was given")
-
-
-def _console(session: Session) -> Console:
     from proflake._console.console import Console
 
-    return Console(session)
+    with closing(flags.open_session(args)) as session:
+        if args.query is None and sys.stdin.isatty():
+            _prompt(session, Console(session), format, args.output)
+        elif (query := args.query or _piped_query()).strip():
+            with flags.hinting(session):
+                _answer(Console(session), query, format, args.output)
+        else:
+            raise UsageError("no query was given")
 
 
 def _piped_query() -> str:
@@ -85,12 +81,13 @@ def _piped_query() -> str:
 
 
 def _runs(args: argparse.Namespace) -> None:
+    from proflake._console.console import Console
     from proflake._importers.registry import KINDS
 
     current = " ".join(f"WHEN '{kind}' THEN {format.revision}" for kind, format in KINDS.items())
     is_stale = f"coalesce(revision, 1) < CASE kind {current} ELSE 0 END"
     with closing(flags.open_session(args, wanted=())) as session:
-        _answer(_console(session), _RUNS[args.format].format(is_stale=is_stale), args.format, None)
+        _answer(Console(session), _RUNS[args.format].format(is_stale=is_stale), args.format, None)
         if args.format == "table" and (count := len(session.rows(f"SELECT run FROM runs WHERE {is_stale}"))):
             runs, them = ("1 run is", "it") if count == 1 else (f"{count} runs are", "them")
             flags.tell(f"{runs} stale: `proflake refresh` reads {them} again with this version's importers")
@@ -167,12 +164,12 @@ def _with_whole_sums(relation: DuckDBPyRelation) -> DuckDBPyRelation:
     return relation.project(", ".join(columns))
 
 
-def _prompt(session: Session, format: str, output: str | None) -> None:
+def _prompt(session: Session, console: Console, format: str, output: str | None) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` history and editing)
 
     flags.tell("end each query with ';'. `help` lists what there is, and `exit` or Ctrl-D leaves.")
-    console, query = _console(session), ""
+    query = ""
     while True:
         try:
             query += input("     ...> " if query.strip() else "proflake> ") + "\n"

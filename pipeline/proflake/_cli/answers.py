@@ -1,9 +1,11 @@
-"""`proflake diff`, `trend` and `report`."""
+"""`proflake summary`, `diff`, `trend` and `report`."""
 
 from __future__ import annotations
 
 import argparse
+import json
 import os
+import shutil
 import sys
 from contextlib import closing
 
@@ -15,6 +17,14 @@ _STATUS = {None: 0, "ok": 0, "too few steps": 1, "too few runs": 1, "stale runs"
 
 
 def add_commands(commands: flags.Commands) -> None:
+    summary = "say on one screen what is slow and what to try"
+    parser = flags.add_command(commands, "summary", _summary, summary, "proflake summary logs/")
+    flags.add_source(parser)
+    parser.add_argument("--run", metavar="NAME", help="one run of several; default: all of them, as series")
+    parser.add_argument("--by", metavar="TAG", action="append", help="for a lake: a tag that names a series")
+    parser.add_argument("--over", metavar="TAG", help="for a lake: the tag that orders a series, or captured_at")
+    flags.add_format(parser, "text", "json")
+
     summary = "compare two runs or captures, or fail if one is slower"
     parser = flags.add_command(commands, "diff", _diff, summary, "proflake diff lake 'main/*' pr-17 --fail-above 5")
     parser.usage = "%(prog)s [options] LAKE BASE NEW\n       %(prog)s [options] BASE_PATH NEW_PATH"
@@ -24,14 +34,11 @@ def add_commands(commands: flags.Commands) -> None:
     )
     parser.add_argument("--base-where", metavar="SQL", help="a condition on `runs`, in place of BASE")
     parser.add_argument("--new-where", metavar="SQL", help="a condition on `runs`, in place of NEW")
-    parser.add_argument(
-        "--fail-above",
-        metavar="PERCENT",
-        type=percentage,
-        help="exit 3 if the step or a large op type is slower by more than this and than noise explains; "
+    _add_gate(
+        parser,
+        "exit 3 if the step or a large op type is slower by more than this and than noise explains; "
         "exit 1 if too few steps, or an upgrade between the sides, leave that open",
     )
-    flags.add_format(parser, "text", "json")
     flags.add_size_flags(parser.add_argument_group("when comparing two models' files"))
 
     summary = "find the lasting changes of step time in series of runs, or fail on a slow-down"
@@ -44,22 +51,16 @@ def add_commands(commands: flags.Commands) -> None:
         "--by", metavar="TAG", action="append", help="the tag that names a series; may be repeated; default: one series"
     )
     parser.add_argument(
-        "--over",
-        metavar="TAG",
-        default="captured_at",
-        help="what orders a series: a tag, captured_at (the default), ingested_at or run",
+        "--over", metavar="TAG", help="what orders a series: a tag, captured_at (the default), ingested_at or run"
     )
     parser.add_argument(
-        "--min-percent", metavar="PERCENT", type=percentage, default=3, help="the smallest change to show; default: 3"
+        "--min-percent", metavar="PERCENT", type=percentage, help="the smallest change to show; default: 3"
     )
-    parser.add_argument(
-        "--fail-above",
-        metavar="PERCENT",
-        type=percentage,
-        help="exit 3 if a series became slower by more than this and still is; "
+    _add_gate(
+        parser,
+        "exit 3 if a series became slower by more than this and still is; "
         "exit 1 if all series are too short, or one is since an upgrade",
     )
-    flags.add_format(parser, "text", "json")
 
     summary = "write a run, or the trends of a lake, as one HTML page that works offline"
     example = "proflake report lake --run pr-17 --base 'main/*' -o report.html"
@@ -72,22 +73,46 @@ def add_commands(commands: flags.Commands) -> None:
     flags.add_output(parser, metavar="FILE", required=True, help="the page to write")
 
 
+def _add_gate(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--fail-above", metavar="PERCENT", type=percentage, help=help)
+    flags.add_format(parser, "text", "json")
+
+
 def percentage(text: str) -> float:
     return float(text.removesuffix("%"))
 
 
+def _summary(args: argparse.Namespace) -> None:
+    width = max(min(shutil.get_terminal_size().columns, 120), 60) if sys.stdout.isatty() else 100
+    with proflake.Lake(flags.open_session(args)) as lake:
+        summary = flags.call(lake.summary, args, width=width)
+    sys.stdout.write(json.dumps(summary.figures, indent=2) + "\n" if args.format == "json" else summary.text)
+
+
 def _diff(args: argparse.Namespace) -> int:
     from proflake._render.diff_text import sections
-    from proflake._render.rows import json_text, write_rows
 
     result = _compared(args)
-    with flags.printing():
-        if args.format == "json":
-            sys.stdout.write(json_text(result.rows))
-        else:
-            for header, rows, footnote in sections(result.rows):
-                write_rows("table", header, rows, sys.stdout)
-                print(footnote + "\n" if footnote else "")
+    if args.format == "text":
+        for header, rows, footnote in sections(result.rows):
+            flags.print_table(header, rows, f"{footnote}\n\n" if footnote else "\n")
+    return _conclude(result, args.format)
+
+
+def _trend(args: argparse.Namespace) -> int:
+    from proflake._render.trend_text import table
+
+    with closing(flags.open_session(args)) as session, flags.hinting(session):
+        result = flags.call(proflake.Lake(session).trend, args)
+        if args.format == "text" and result.rows:
+            flags.print_table(*table(result.rows))
+        return _conclude(result, args.format)
+
+
+def _conclude(result: proflake.Diff | proflake.Trend, format: str) -> int:
+    """Print the rows if JSON was asked for, and the verdict's reasons. Return the verdict's exit status."""
+    if format == "json":
+        flags.print_json(result.rows)
     for reason in result.reasons:
         flags.tell(reason)
     return _STATUS[result.verdict]
@@ -96,60 +121,33 @@ def _diff(args: argparse.Namespace) -> int:
 def _compared(args: argparse.Namespace) -> proflake.Diff:
     from proflake._lake.layout import is_lake
 
-    words, conditions = list(args.sides), {"base_where": args.base_where, "new_where": args.new_where}
-    missing = sum(condition is None for condition in conditions.values())
+    words, conditions = list(args.sides), [args.base_where, args.new_where]
+    missing = conditions.count(None)
     if len(words) == 1 and missing == 2 and not is_lake(args.source):
-        return proflake.diff(args.source, words[0], fail_above=args.fail_above, **flags.sizes(args))
+        return flags.call(proflake.diff, args, base=args.source, new=words[0])
     if len(words) not in (missing, 2):
         raise UsageError("give a lake and two sides, each a run, a glob or a condition; or else two files or folders")
     if len(words) < 2:
-        words = [words.pop() if condition is None else None for condition in conditions.values()]
-    with proflake.open(args.source, **flags.sizes(args)) as lake:
-        return lake.diff(*words, **conditions, fail_above=args.fail_above)
-
-
-def _trend(args: argparse.Namespace) -> int:
-    from proflake._render.rows import json_text, write_rows
-    from proflake._render.trend_text import table
-
-    options = {name: getattr(args, name) for name in ("runs", "where", "fail_above", "min_percent")}
-    with closing(flags.open_session(args)) as session, flags.hinting(session):
-        result = proflake.Lake(session).trend(args.by, args.over, **options)
-        with flags.printing():
-            if args.format == "json":
-                sys.stdout.write(json_text(result.rows))
-            elif result.rows:
-                write_rows("table", *table(result.rows), sys.stdout)
-        for reason in result.reasons:
-            flags.tell(reason)
-    return _STATUS[result.verdict]
+        words = [words.pop() if condition is None else None for condition in conditions]
+    with flags.call(proflake.open, args) as lake:
+        return flags.call(lake.diff, args, base=words[0], new=words[1])
 
 
 def _report(args: argparse.Namespace) -> None:
-    from proflake._render.files import replacing
-
-    if args.base is not None and _are_captures(args.source, args.base):
-        page = _report_on_captures(args)
-    else:
-        with flags.open_source(args) as lake:
-            page = lake.report(run=args.run, base=args.base, by=args.by, over=args.over)
-    with replacing(args.output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
-        file.write(page)
-
-
-def _are_captures(source: str, base: str) -> bool:
-    """Whether `--base` is a path to read, and not the name of a run in SOURCE."""
     from proflake._io.storage import is_url
     from proflake._lake.layout import is_lake
-
-    return (os.path.exists(base) or is_url(base)) and not is_lake(source)
-
-
-def _report_on_captures(args: argparse.Namespace) -> str:
+    from proflake._render.files import replacing
     from proflake._sources import open_inputs
 
-    groups = [[args.source], [args.base]]
-    session, (runs, base) = open_inputs(groups, flags.input_options(args, args.source, args.base))
+    # `--base` names runs of SOURCE, unless SOURCE is no lake and `--base` is a path that can be read beside it.
+    if args.base and (os.path.exists(args.base) or is_url(args.base)) and not is_lake(args.source):
+        options = flags.input_options(args, args.source, args.base)
+        session, (runs, base) = open_inputs([[args.source], [args.base]], options)
+        args.run = runs[0] if args.run is None and len(runs) == 1 else args.run
+        args.base = base[0] if len(base) == 1 else base
+    else:
+        session = flags.open_session(args)
     with proflake.Lake(session) as lake:
-        run = runs[0] if args.run is None and len(runs) == 1 else args.run
-        return lake.report(run=run, base=base[0] if len(base) == 1 else base, by=args.by, over=args.over)
+        page = flags.call(lake.report, args)
+    with replacing(args.output) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
+        file.write(page)

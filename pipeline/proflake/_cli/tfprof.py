@@ -40,11 +40,8 @@ _CORE_TABLES = ("nodes", "execs", "trees", "edges")
 def add_commands(commands: flags.Commands) -> None:
     for view, (summary, example) in _VIEWS.items():
         parser = flags.add_command(commands, view, _view, summary, f"proflake {view} lake --run baseline {example}")
-        parser.set_defaults(view=view)
         _add_common(parser)
-        _add_options(
-            parser.add_argument_group("tfprof's options (lists are comma-separated; regexes match whole names)")
-        )
+        _add_options(parser)
     parser = flags.add_command(commands, "advise", _advise, "tfprof's advice", "proflake advise lake --run baseline")
     _add_common(parser)
     # tfprof's command line takes its options here too, and ignores them.
@@ -66,7 +63,9 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_options(group: argparse._ActionsContainer, hidden: bool = False) -> None:
+def _add_options(parser: argparse.ArgumentParser, hidden: bool = False) -> None:
+    title = "tfprof's options (lists are comma-separated; regexes match whole names)"
+    group = parser if hidden else parser.add_argument_group(title)
     for name, default in DEFAULTS.items():
         if name == "output":
             continue
@@ -94,9 +93,9 @@ def _view(args: argparse.Namespace) -> None:
     from proflake._analyses.tfprof.reports import profile
 
     options = {name: getattr(args, name) for name in DEFAULTS}
-    wanted = None if args.output.startswith(("timeline:", "pprof:")) else (*_CORE_TABLES, f"{args.view} tree")
+    wanted = None if args.output.startswith(("timeline:", "pprof:")) else (*_CORE_TABLES, f"{args.command} tree")
     with closing(_open(args, wanted)) as session:
-        profile(session, args.view, options, args.run, args.format)
+        profile(session, args.command, options, args.run, args.format)
 
 
 def _advise(args: argparse.Namespace) -> None:
