@@ -128,7 +128,7 @@ SELECT
 FROM reports
 JOIN runs ON runs.run = reports.run;
 
--- arguments.sql explains `(SELECT run)`.
+-- `(SELECT run)` keeps DuckDB from binding the rest before the call, when the column `run` would clash with the parameter.
 CREATE MACRO tfprof_advice(run := NULL) AS TABLE
 SELECT advice.* FROM (SELECT run) CROSS JOIN _advice(run) advice ORDER BY advice.run, checker, position;
 

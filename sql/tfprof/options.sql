@@ -1,4 +1,5 @@
 -- What tfprof's options mean. The private macros take them as one struct, `o`, and the run as `chosen` (NULL: all).
+-- The public macros and views that call them are written by `_schema/tfprof_views.py`.
 
 CREATE MACRO _is_regex(regex) AS try(regexp_full_match('', regex)) IS NOT NULL;
 

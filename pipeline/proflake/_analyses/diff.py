@@ -1,19 +1,15 @@
 """Comparing runs. The macro `diff` does the work; this module gives the verdict."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from proflake._engine.runs import required_runs
+from proflake._engine.session import Session
 from proflake._errors import QueryError, UsageError
 from proflake._render import diff_text
-
-if TYPE_CHECKING:
-    from proflake._engine.session import Session
-    from proflake._render.rows import Row
+from proflake._render.rows import Row
 
 Verdict = Literal["ok", "regression", "too few steps", "stale runs"]
 _VERDICTS: tuple[Verdict, ...] = ("regression", "stale runs", "too few steps", "ok")

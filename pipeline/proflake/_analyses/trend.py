@@ -1,21 +1,18 @@
 """Lasting changes in series of runs. The macro `trend` does the work; this module gives the verdict."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from proflake._engine.runs import required_runs
+from proflake._engine.session import Session
 from proflake._errors import QueryError, UsageError
 from proflake._render import trend_text
-
-if TYPE_CHECKING:
-    from proflake._engine.session import Session
-    from proflake._render.rows import Row
+from proflake._render.rows import Row
 
 Verdict = Literal["ok", "regression", "too few runs", "stale runs"]
+_FAILURES: tuple[Verdict, ...] = ("regression", "stale runs", "too few runs")
 
 
 @dataclass(frozen=True)
@@ -53,24 +50,14 @@ def trend(
 
 
 def judged(outcome: Row, by: Sequence[str], over: str, fail_above: float | None) -> Trend:
-    """Sum up the row of `_trend_outcome` in one verdict."""
+    """Sum up the row of `_trend_outcome` in one verdict: the first of `_FAILURES` that applies, or else `ok`."""
     if outcome["left_out"] and not outcome["points"]:
         needs = " and ".join(f"`{name}`" for name in (*by, over))
         raise QueryError(f"no timed run has {needs}; the runs' tags are: {outcome['tags']}")
-    rows, fewest = outcome["rows"], outcome["fewest_points"]
-    searched = sum(count >= fewest for count in outcome["points"])
-    changes = [row for row in rows if row["verdict"] != "stale runs"]
-    cut_series = sorted({row["series"] for row in rows if row["verdict"] == "stale runs"})
-
-    verdict: Verdict
-    if regressions := [row for row in rows if row["verdict"] == "regression"]:
-        verdict, reasons = "regression", [*map(trend_text.regression, regressions)]
-    elif cut_series:
-        verdict, reasons = "stale runs", [trend_text.cut_by_an_upgrade(cut_series, fewest, over)]
-    elif not searched:
-        verdict, reasons = "too few runs", [trend_text.too_few(fewest, over)]
-    else:
-        verdict, reasons = "ok", [trend_text.searched(len(changes), searched, fail_above)]
-    short = len(outcome["points"]) - searched if searched else 0
-    reasons += trend_text.omissions(outcome, short, fewest, by, over)
-    return Trend(changes, None if fail_above is None else verdict, tuple(reasons))
+    found = {row["verdict"] for row in outcome["rows"]}
+    if max(outcome["points"], default=0) < outcome["fewest_points"]:
+        found.add("too few runs")
+    verdict = next((each for each in _FAILURES if each in found), "ok")
+    changes = [row for row in outcome["rows"] if row["verdict"] != "stale runs"]
+    reasons = trend_text.reasons(outcome, verdict, by, over, fail_above)
+    return Trend(changes, None if fail_above is None else verdict, reasons)

@@ -6,14 +6,15 @@ from proflake._importers.registry import KINDS
 from proflake._io import storage
 
 
+def repeated_kinds(path: str) -> list[str]:
+    """The kinds of file that a file of this name would only repeat, if one were beside it."""
+    name = storage.plain_name(path)
+    return [kind for kind, format in KINDS.items() if format.repeated_by and re.fullmatch(format.repeated_by, name)]
+
+
 def repeats(path: str, other_path: str, other_kind: str) -> bool:
     """Say whether, by their names, a file would repeat one of that kind which is in the same folder."""
-    pattern = KINDS[other_kind].repeated_by if other_kind in KINDS else None
-    if (
-        not pattern
-        or not re.fullmatch(pattern, name := storage.plain_name(path))
-        or name == storage.plain_name(other_path)
-    ):
+    if other_kind not in repeated_kinds(path) or storage.plain_name(path) == storage.plain_name(other_path):
         return False
     return host_of(path) in ("", host_of(other_path))
 

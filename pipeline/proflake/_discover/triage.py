@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from proflake._discover import sniff
 from proflake._discover.archives import PackedCaptureError
-from proflake._discover.repeats import host_of, repeats
+from proflake._discover.repeats import host_of, repeated_kinds, repeats
 from proflake._discover.walk import Candidate, side_by_side
 from proflake._errors import InputError
 from proflake._importers.registry import KINDS, identify
@@ -50,12 +50,6 @@ def examine_folder(
         wave = [file for file in files if len(repeated_kinds(file.path)) == count]
         verdicts.update(zip(wave, side_by_side(examine, wave, is_remote), strict=True))
     return {file: verdicts[file] for file in files}
-
-
-def repeated_kinds(path: str) -> list[str]:
-    """The kinds of file that a file of this name would only repeat, if one were beside it."""
-    name = storage.plain_name(path)
-    return [kind for kind, format in KINDS.items() if format.repeated_by and re.fullmatch(format.repeated_by, name)]
 
 
 def _examine(

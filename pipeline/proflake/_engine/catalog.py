@@ -18,7 +18,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from proflake._schema import TABLES, op_table
+from proflake._schema import TABLES, op_table, tfprof_views
 
 FOLDER = Path(str(files("proflake._sql")))
 
@@ -44,9 +44,10 @@ class SqlFile(NamedTuple):
 
 @cache
 def sql_files() -> dict[str, SqlFile]:
-    """Every file, by its path within `sql/`. The macros that look names up in the table of ops count as one."""
+    """Every file, by its path within `sql/`. Two are not on disk, but are made from tables in `_schema`."""
     texts = {path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in sorted(FOLDER.rglob("*.sql"))}
-    return {path: _read(text) for path, text in (texts | {"macros/op_table.sql": op_table.sql()}).items()}
+    texts |= {"macros/op_table.sql": op_table.sql(), "tfprof/views.sql": tfprof_views.sql()}
+    return {path: _read(text) for path, text in texts.items()}
 
 
 def _read(text: str) -> SqlFile:

@@ -237,11 +237,9 @@ class Source:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        try:
-            with self.blame(), storage.as_input_errors(self.address):
-                yield
-        except InputError as error:
-            raise type(error)(self.path, error.cause) from None
+        """Put this file's name on bad data, and on a failure to read it."""
+        with self.blame(), storage.as_input_errors(self.path):
+            yield
 
     def _open(self, read_ahead: int = 4 * unpack.CHUNK_BYTES) -> BinaryIO:
         return self._spool.open() if self._spool else storage.open_file(self.entry, read_ahead)

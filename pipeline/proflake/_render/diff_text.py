@@ -45,7 +45,10 @@ def sections(rows: list[Row]) -> Iterator[Section]:
             header = [title, "status", "base time", "new time", "change", *(_FIGURES[name][0] for name in _DELTAS)]
             left_out = len(ranked) - len(shown)
             footnote = f"({left_out} smaller changes are left out; --format json has them)" if left_out else ""
-            yield _without_empty_columns(Section([*header, "verdict"], [_line(row) for row in shown], footnote))
+            columns = zip([*header, "verdict"], *map(_line, shown), strict=True)
+            filled = [column for column in columns if set(column[1:]) - {"", "unknown"}]
+            header, *lines = map(list, zip(*filled, strict=True))
+            yield Section(header, lines, footnote)
 
 
 def _line(row: Row) -> list[str]:
@@ -66,12 +69,6 @@ def _delta(row: Row, figure: str) -> str:
     if row["status"] is None or base is None or new is None or base == new:
         return ""
     return ("+" if new > base else "") + _FIGURES[figure][1](new - base)
-
-
-def _without_empty_columns(section: Section) -> Section:
-    kept = [index for index, cells in enumerate(zip(*section.rows, strict=True)) if set(cells) - {"", "unknown"}]
-    header, *rows = ([cells[index] for index in kept] for cells in [section.header, *section.rows])
-    return Section(header, rows, section.footnote)
 
 
 def reasons(rows: list[Row], verdict: str | None, fail_above: float | None) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import operator
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -58,13 +58,16 @@ class Output(NamedTuple):
 
 def completed(options: Mapping[str, Any]) -> dict[str, Any]:
     """Fill in the defaults and check each option's type. The SQL checks the step, the order and the regexes."""
-    for name in options.keys() - DEFAULTS.keys():
-        raise QueryError(f"unknown option {name!r}; valid: {', '.join(DEFAULTS)}")
+    require_known("option", options, DEFAULTS)
     result = {name: _typed(name, options.get(name), default) for name, default in DEFAULTS.items()}
-    for word in result["select"]:
-        if word not in SELECTS:
-            raise QueryError(f"unknown select {word!r}; valid: {', '.join(SELECTS)}")
+    require_known("select", result["select"], SELECTS)
     return result
+
+
+def require_known(what: str, words: Iterable[str], valid: Collection[str]) -> None:
+    for word in words:
+        if word not in valid:
+            raise QueryError(f"unknown {what} {word!r}; valid: {', '.join(valid)}")
 
 
 def _typed(name: str, value: Any, default: object) -> Any:

@@ -43,9 +43,11 @@ def tree(request: Request) -> Tree:
     rows = request.rows(f"parent_position, {request.key} AS key, {', '.join(fields)}")
     # Serialized messages merge by concatenation, so a vertex is its row's fields followed by its nodes' fields.
     more = _members(request, kind) if request.is_grouped else _nodes(request, kind)
-    places = [(row.pop("parent_position"), more.get(row.pop("key"), b"")) for row in rows]
-    own = (kind(**row).SerializeToString() for row in rows)
-    return Tree(kind, [(parent, fields + rest) for (parent, rest), fields in zip(places, own, strict=True)])
+    vertices = []
+    for row in rows:
+        parent, key = row.pop("parent_position"), row.pop("key")
+        vertices.append((parent, kind(**row).SerializeToString() + more.get(key, b"")))
+    return Tree(kind, vertices)
 
 
 def _nodes(request: Request, kind: Any) -> Mapping[object, bytes]:

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from proflake._analyses.tfprof import text
-from proflake._analyses.tfprof.options import CHECKERS, METRICS, VIEWS, Output, completed, output_of
+from proflake._analyses.tfprof import pprof, proto, text, timeline
+from proflake._analyses.tfprof.options import CHECKERS, METRICS, VIEWS, Output, completed, output_of, require_known
 from proflake._analyses.tfprof.request import Request
 from proflake._arguments import as_list
 from proflake._engine.runs import chosen_run
@@ -23,8 +23,7 @@ def profile(
     session: Session, view: str, options: Mapping[str, Any], run: str | None, format: str = "text", want: bool = False
 ) -> Any:
     """Write a view to the place that the option `output` names. If `want` is true, also return the view's proto."""
-    if view not in VIEWS:
-        raise QueryError(f"unknown view {view!r}; valid: {', '.join(VIEWS)}")
+    require_known("view", [view], VIEWS)
     options, name = completed(options), chosen_run(session, run)
 
     def work() -> tuple[list[tuple[Output, _Content]], Any]:
@@ -32,7 +31,7 @@ def profile(
         results = _results(request, output_of(options), format)
         for caveat in _caveats(request):
             warnings.warn(f"run {name!r} {caveat}", stacklevel=6)
-        return results, _proto().tree(request).message() if want else None
+        return results, proto.tree(request).message() if want else None
 
     results, message = session.consistently(work)
     for output, content in results:
@@ -44,11 +43,10 @@ def advise(
     session: Session, checkers: Collection[str] | None, run: str | None, output: str, format: str = "text"
 ) -> dict[str, list[str]]:
     """Write the advice to `output`, and return each checker's reports."""
-    checkers = None if checkers is None else as_list(checkers)
-    reports: dict[str, list[str]] = {checker: [] for checker in CHECKERS if checkers is None or checker in checkers}
+    checkers = CHECKERS if checkers is None else as_list(checkers)
     # tfprof's own list of all the checkers has one that was never published.
-    for checker in set(checkers or ()) - {*CHECKERS, "JobChecker"}:
-        raise QueryError(f"unknown checker {checker!r}; valid: {', '.join(CHECKERS)}")
+    require_known("checker", set(checkers) - {"JobChecker"}, CHECKERS)
+    reports: dict[str, list[str]] = {checker: [] for checker in CHECKERS if checker in checkers}
     where, name = output_of(completed({"output": output})), chosen_run(session, run)
     if where.kind in ("timeline", "pprof"):
         raise QueryError(f"advice has no {where.kind} output; valid: stdout, none, a file")
@@ -57,7 +55,7 @@ def advise(
     for row in rows:
         reports[row["checker"]].append(row["report"])
     if format == "proto":
-        _deliver(where, [_proto().advice(reports).SerializeToString()])
+        _deliver(where, [proto.advice(reports).SerializeToString()])
     else:
         _deliver(where, [json_text(rows)] if format == "json" else _advice_text(reports))
     return reports
@@ -81,30 +79,20 @@ def _caveats(request: Request) -> Iterator[str]:
 
 def _results(request: Request, output: Output, format: str) -> list[tuple[Output, _Content]]:
     if output.kind == "timeline":
-        from proflake._analyses.tfprof.timeline import timelines
-
-        return [(Output("timeline", f"{output.path}_{step}"), [data]) for step, data in timelines(request)]
+        return [(Output("timeline", f"{output.path}_{step}"), [data]) for step, data in timeline.timelines(request)]
     if output.kind == "pprof":
-        from proflake._analyses.tfprof.pprof import pprof_file
-
-        return [(output, [pprof_file(request)])]
+        return [(output, [pprof.pprof_file(request)])]
     if format == "proto":
-        return [(output, [b"".join(_proto().tree(request).serialized())])]
+        return [(output, [b"".join(proto.tree(request).serialized())])]
     return [(output, [json_text(_flat_rows(request))] if format == "json" else text.lines(request))]
-
-
-def _proto() -> Any:
-    """Protobuf is imported only for the reports that need it."""
-    from proflake._analyses.tfprof import proto
-
-    return proto
 
 
 def _flat_rows(request: Request) -> list[Row]:
     """The rows of the SQL view, with the variables' values if the run has any."""
-    if request.is_grouped:
-        only_in_trees = " EXCLUDE (vertex, run_count, total_run_count, total_definition_count)"
-        return request.rows("*" + only_in_trees * (request.view == "code"))
+    if request.view == "op":
+        return request.rows("*")
+    if request.view == "code":
+        return request.rows("* EXCLUDE (vertex, run_count, total_run_count, total_definition_count)")
     if not any(source["kind"].startswith("checkpoint") for source in request.record["sources"]):
         return request.rows("* EXCLUDE (vertex)")
     nodes = request.ask("SELECT node_id, tensor_value FROM nodes WHERE run = $run")

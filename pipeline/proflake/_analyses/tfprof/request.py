@@ -1,4 +1,4 @@
-"""One question to tfprof's SQL, and the rows that renderers draw from."""
+"""A request for one of tfprof's reports: its view, run and options, and the queries that fetch its rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,13 +14,13 @@ class Request:
     run: str
     options: dict[str, Any]
 
-    def ask(self, query: str, **more: object) -> list[Row]:
+    def ask(self, query: str) -> list[Row]:
         """Run a query in which `$view`, `$run` and `$o` stand for this request."""
         known = {"view": self.view, "run": self.run, "o": self.options}
-        parameters = {name: value for name, value in known.items() if f"${name}" in query} | more
+        parameters = {name: value for name, value in known.items() if f"${name}" in query}
         return self.session.rows(query, parameters, runs=[self.run])
 
-    def rows(self, columns: str = "*") -> list[Row]:
+    def rows(self, columns: str) -> list[Row]:
         """Return the given columns of the view's rows, in tfprof's order."""
         macro = "_tfprof_chain($run, $o)" if self.view == "op" else "_tfprof_tree($view, $run, $o)"
         return self.ask(f"SELECT {columns} FROM {macro} ORDER BY position")
