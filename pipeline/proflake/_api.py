@@ -92,7 +92,7 @@ class Lake:
 
         if options is None:
             options = builder.ProfileOptionBuilder.trainable_variables_parameter()
-        return reports.profile(self._session, cmd, options, run, want=True)
+        return reports.profile(self._session, cmd, options, run, proto_too=True)
 
     def advise(self, options: Collection[str] | None = None, *, run: str | None = None, output: str = "stdout") -> Any:
         """What `tf.profiler.advise` does: print the advice, and return the AdviceProto.

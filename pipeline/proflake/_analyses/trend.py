@@ -57,7 +57,7 @@ def judged(outcome: Row, by: Sequence[str], over: str, fail_above: float | None)
     found = {row["verdict"] for row in outcome["rows"]}
     if max(outcome["points"], default=0) < outcome["fewest_points"]:
         found.add("too few runs")
-    verdict = next((each for each in _FAILURES if each in found), "ok")
+    verdict: Verdict = next((each for each in _FAILURES if each in found), "ok")
     changes = [row for row in outcome["rows"] if row["verdict"] != "stale runs"]
     reasons = trend_text.reasons(outcome, verdict, by, over, fail_above)
     return Trend(changes, None if fail_above is None else verdict, reasons)

@@ -13,7 +13,7 @@ from proflake._discover.selection import Selection
 from proflake._errors import InputError, UsageError
 from proflake._importers.checkpoint import checkpoint_files
 from proflake._importers.plan import InputOptions, RunPlan
-from proflake._importers.registry import KINDS, identify, kinds_with
+from proflake._importers.registry import KINDS, kinds_with
 from proflake._io import pipes, storage
 from proflake._io.secrets import without_secrets
 from proflake._io.source import Ingested, Source
@@ -66,7 +66,7 @@ def discover(
 
     is_one_run = len(found.plans) + len(found.failed) == 1
     if run and is_one_run and found.plans:
-        # A run gets the name that it would have without --since, so the old files count if they make runs.
+        # --run is a prefix if there are several runs. Those that --since left out count, or it would change the name.
         is_one_run = not _are_several_runs(
             search(files, selection=Selection()) if in_folder.unchosen else in_folder
             for files, in_folder in zip(by_folder, results, strict=True)
@@ -90,10 +90,7 @@ def discover(
 
 def _given(options: InputOptions, lake: Mapping[str, Ingested]) -> Given:
     def source(path: str, among: Collection[str], step: int | None = None) -> Source:
-        result = Source(os.path.expanduser(path), step=step)
-        before = lake.get(result.location)
-        is_known = before and before.kind in among and result.recall(before)
-        return identify(result, before.kind if before and is_known else sniff.kind_of(result, among))
+        return sniff.identified(Source(os.path.expanduser(path), step=step), among, lake)
 
     return Given(
         source(options.graph_path, kinds_with("graph", "wrapped graph")) if options.graph_path else None,
@@ -106,11 +103,9 @@ def _by_folder(candidates: list[walk.Candidate], taken: set[str]) -> Iterator[li
     """Yield each folder's files in order of name. A file that was reached by several paths is listed once."""
     by_folder: dict[str, dict[str, walk.Candidate]] = defaultdict(dict)
     for candidate in sorted(candidates, key=lambda candidate: os.path.islink(candidate.path)):
-        location = storage.resolved(candidate.path)
+        location = storage.resolved(path := candidate.path)
         if location not in taken:
-            folder = (
-                candidate.path if pipes.is_pipe(candidate.path) else storage.resolved(storage.folder_of(candidate.path))
-            )
+            folder = path if pipes.is_pipe(path) else storage.resolved(storage.folder_of(path))
             first = by_folder[folder].setdefault(location, candidate)
             by_folder[folder][location] = first._replace(is_named=first.is_named or candidate.is_named)
     for _, files in sorted(by_folder.items()):

@@ -5,7 +5,8 @@ from functools import partial
 
 from proflake._discover import grouping, triage
 from proflake._discover.found import Found
-from proflake._discover.grouping import Given
+from proflake._discover.grouping import Given, role
+from proflake._discover.repeats import repeated_kinds
 from proflake._discover.selection import Selection, path_tags
 from proflake._discover.triage import Verdict
 from proflake._discover.walk import Candidate
@@ -16,16 +17,16 @@ from proflake._importers.registry import KINDS
 from proflake._io import storage
 from proflake._io.source import Ingested, Source
 
-_TOO_OLD = "it is older than --since"
-
 
 def search(
     files: list[Candidate], given: Given, forced_kind: str | None, lake: Mapping[str, Ingested], selection: Selection
 ) -> Found:
     """Return the runs that the files make, and what became of the other files."""
     examine = partial(triage.examine_folder, forced_kind=forced_kind, lake=lake)
-    verdicts = _chosen(files, [file for file in files if selection.is_recent(file.entry)], examine, given)
-    found = Found(unchosen={storage.as_text(file.path): _TOO_OLD for file in files if file not in verdicts})
+    verdicts = _examine_recent(files, [file for file in files if selection.is_recent(file.entry)], examine, given)
+    found = Found(
+        unchosen={storage.as_text(file.path): "it is older than --since" for file in files if file not in verdicts}
+    )
     found.doubtful = {verdict.source.path for verdict in verdicts.values() if verdict.may_hold_profile}
     for path, sources in _runs(list(verdicts.values()), given, found):
         try:
@@ -42,7 +43,7 @@ def plan(path: str, sources: list[Source]) -> RunPlan:
     return RunPlan(name, format.run_kind or format.kind, sources, format.tags(main) | tags)
 
 
-def _chosen(
+def _examine_recent(
     files: list[Candidate],
     recent: list[Candidate],
     examine: Callable[[list[Candidate]], dict[Candidate, Verdict]],
@@ -50,8 +51,8 @@ def _chosen(
 ) -> dict[Candidate, Verdict]:
     """Examine the recent files. The old ones are not even read, unless a recent file may belong with them."""
     verdicts = examine(recent)
-    has_part = any(action != "skip" and _role(source) for action, source, *_ in verdicts.values())
-    if len(recent) == len(files) or not (has_part or any(triage.repeated_kinds(file.path) for file in recent)):
+    has_part = any(action != "skip" and role(source) for action, source, *_ in verdicts.values())
+    if len(recent) == len(files) or not (has_part or any(repeated_kinds(file.path) for file in recent)):
         return verdicts
     # A new step needs its folder's graph and earlier steps, however old they are.
     every = examine(files)
@@ -77,20 +78,16 @@ def _runs(verdicts: list[Verdict], given: Given, found: Found) -> list[tuple[str
     for action, source, is_named, reason, _ in verdicts:
         if action != "take":
             (found.failed if action == "fail" else found.skipped).append((source.path, reason))
-        elif source in joined or (unknown and _role(source)):
+        elif source in joined or (unknown and role(source)):
             if broken:
                 found.skipped.append((source.path, f"its run needs {broken[0].path}, which cannot be read"))
         elif checkpoint_files.is_its_graph(source) and (not is_named or has_checkpoint or members):
             found.skipped.append((source.path, checkpoint_files.WHY_SKIPPED))
         else:
-            source.step = grouping.step_of(source) if _role(source) == "step" else None
+            source.step = grouping.step_of(source) if role(source) == "step" else None
             runs.append((source.address, [source]))
     return runs
 
 
 def _members(verdicts: list[Verdict], given: Given) -> list[Source]:
     return grouping.joined([verdict.source for verdict in verdicts if verdict.action != "skip"], given)
-
-
-def _role(source: Source) -> str | None:
-    return KINDS[source.kind].role if source.kind else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from proflake._importers.checkpoint import checkpoint_files
-from proflake._importers.registry import kinds_with
+from proflake._importers.registry import KINDS
 from proflake._io import storage
 from proflake._io.source import Source
 
@@ -50,6 +50,10 @@ def _graph(sources: Sequence[Source]) -> Source | None:
     return graphs[0] if len(graphs) == 1 else None
 
 
-def _with_role(sources: Sequence[Source], role: str) -> list[Source]:
-    kinds = kinds_with(role)
-    return [source for source in sources if source.kind in kinds]
+def role(source: Source) -> str | None:
+    """What the file is to a run of several files, such as `step` or `graph`. None if it is a run by itself."""
+    return KINDS[source.kind].role if source.kind else None
+
+
+def _with_role(sources: Sequence[Source], wanted: str) -> list[Source]:
+    return [source for source in sources if role(source) == wanted]

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from proflake._discover import archives, field_sample
 from proflake._discover.field_sample import FieldSample
 from proflake._errors import InputError, MalformedError
-from proflake._importers.registry import KINDS
+from proflake._importers.registry import KINDS, identify
 from proflake._io import forms, protos, storage, unpack, wire
-from proflake._io.source import HEAD_BYTES, EmptyFileError, ForeignFileError, Source
+from proflake._io.source import HEAD_BYTES, EmptyFileError, ForeignFileError, Ingested, Source
 
-_TEXT_LOOKS = (1 << 12, HEAD_BYTES, 1 << 20, 1 << 24)
+_TEXT_SAMPLE_BYTES = (1 << 12, HEAD_BYTES, 1 << 20, 1 << 24)
 """Text may have its fields in any order, so more of it is sampled for as long as it could still be an input."""
 _HUGE_BYTES = 2 << 30
 """A file of this size may hold a field that is too long for protobuf, which is found out without reading it."""
@@ -28,6 +28,13 @@ _FOREIGN = {
     rb"\s*<(?i:!doctype|html|\?xml)": "an HTML or XML page, not a profile; did a download fail?",
 }
 _SAVED_AS_TEXT = re.compile(rb"\xff\xfe|\xef\xbb\xbf|\r\n|.*?\xef\xbf\xbd", re.DOTALL)
+
+
+def identified(source: Source, among: Collection[str], lake: Mapping[str, Ingested], or_other: bool = False) -> Source:
+    """Set the file's kind. The file is not read if the lake holds it, unchanged, as one of these kinds."""
+    before = lake.get(source.location) if lake else None
+    is_known = before and before.kind in among and source.recall(before)
+    return identify(source, before.kind if before and is_known else kind_of(source, among, or_other))
 
 
 def kind_of(source: Source, among: Collection[str] = KINDS, or_other: bool = False) -> str:
@@ -49,7 +56,9 @@ def kind_of(source: Source, among: Collection[str] = KINDS, or_other: bool = Fal
         if not fitting:
             fits = _binary_fits(head, source.path, among) if form == "binary" else _text_fits(source, head, form)
             wanted = {kind: found for kind, found in fits.items() if kind in among}
-            fitting = _best(wanted, source.path) or _best(fits, source.path) or _bare(wanted, source.path)
+            fitting = (
+                _best(wanted, source.path) or _best(fits, source.path) or _fits_as_empty_capture(wanted, source.path)
+            )
             if not fitting:
                 raise _why_nothing_fits(head, wanted, source.path)
         if fitting[0] not in among and not or_other:
@@ -68,19 +77,17 @@ def _descriptors() -> dict[str, object]:
 
 
 def _binary_fits(head: bytes, path: str, among: Collection[str]) -> dict[str, FieldSample]:
-    """A perfect fit of a kind that the name suggests cannot be beaten, so then the other kinds are not tried."""
+    """Sample the file as each kind. If a kind that its name suggests fits perfectly, the others are not tried."""
     descriptors = _descriptors()
     suggested = [kind for kind in descriptors if kind in among and _name_suggests(kind, path)]
     fits = {kind: field_sample.of_binary(head, descriptors[kind]) for kind in suggested}
     if any(not fits[kind].unknown and not fits[kind].odd_strings for kind in _best(fits, path)):
         return fits
-    return {
-        kind: fits.get(kind) or field_sample.of_binary(head, descriptor) for kind, descriptor in descriptors.items()
-    }
+    return {kind: fits.get(kind) or field_sample.of_binary(head, descriptors[kind]) for kind in descriptors}
 
 
 def _text_fits(source: Source, head: bytes, form: forms.Form) -> dict[str, FieldSample]:
-    for size in _TEXT_LOOKS:
+    for size in _TEXT_SAMPLE_BYTES:
         start = head[:size] if size <= HEAD_BYTES else source.head(size)
         fields = Counter(field_sample.named_fields(forms.peek(start), form))
         fits = {kind: field_sample.of_names(fields, form, descriptor) for kind, descriptor in _descriptors().items()}
@@ -105,7 +112,7 @@ def _best(fits: dict[str, FieldSample], path: str) -> list[str]:
     return [kind for kind, rank in ranks.items() if rank == min(ranks.values())]
 
 
-def _bare(fits: dict[str, FieldSample], path: str) -> list[str]:
+def _fits_as_empty_capture(fits: dict[str, FieldSample], path: str) -> list[str]:
     """A capture in which nothing ran lacks the required fields. It is accepted if `--kind` or its name says so."""
     named = [kind for kind in fits if KINDS[kind].may_be_bare and _name_suggests(kind, path)]
     return [kind for kind in (fits if len(fits) == 1 else named[:1]) if fits[kind].is_sound and not fits[kind].unknown]

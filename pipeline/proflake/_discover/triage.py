@@ -11,7 +11,7 @@ from proflake._discover.archives import PackedCaptureError
 from proflake._discover.repeats import host_of, repeated_kinds, repeats
 from proflake._discover.walk import Candidate, side_by_side
 from proflake._errors import InputError
-from proflake._importers.registry import KINDS, identify
+from proflake._importers.registry import KINDS
 from proflake._io import storage
 from proflake._io.source import EmptyFileError, ForeignFileError, Ingested, Source
 
@@ -55,7 +55,7 @@ def examine_folder(
 def _examine(
     file: Candidate, beside: Mapping[str, list[Source]], forced_kind: str | None, lake: Mapping[str, Ingested]
 ) -> Verdict:
-    """`beside` has the folder's inputs by the host in their names, and all of them under the empty name."""
+    """Judge one file. `beside` has the inputs found so far, by the host in their names; the empty name has them all."""
     source, is_named = Source(file.path, listed=file.entry), file.is_named
     for other in beside.get(host_of(source.path), ()):
         if repeats(source.path, other.path, other.kind):
@@ -64,15 +64,11 @@ def _examine(
     clutter = _as_clutter(source, is_named)
     if clutter and not is_named:
         return clutter
-    before = lake.get(source.location) if lake else None
     try:
-        if before and before.kind in ([forced_kind] if forced_kind else KINDS) and source.recall(before):
-            return Verdict("take", identify(source, before.kind), is_named)
-        kind = sniff.kind_of(source, [forced_kind] if forced_kind else KINDS, or_other=not is_named)
-        identify(source, kind)
+        kind = sniff.identified(source, [forced_kind] if forced_kind else KINDS, lake, or_other=not is_named).kind
         if forced_kind and kind != forced_kind:
             return Verdict("skip", source, is_named, f"{KINDS[kind].title}, and --kind is {forced_kind}")
-        reason = None if is_named else KINDS[kind].why_unwanted(source)
+        reason = None if is_named or source.ingested else KINDS[kind].why_unwanted(source)
     except InputError as error:
         if clutter:
             return clutter
@@ -83,7 +79,7 @@ def _examine(
 
 
 def _as_clutter(source: Source, is_named: bool) -> Verdict | None:
-    """Return the verdict on a file whose name says that it is written beside inputs, and is none."""
+    """Return the verdict on a file whose name shows that it is a by-product of a profiler or a training job."""
     name = storage.plain_name(source.path)
     reasons = (why for format in KINDS.values() for names, why in format.clutter.items() if re.fullmatch(names, name))
     if not (reason := next(reasons, None)):

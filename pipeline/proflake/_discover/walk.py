@@ -17,7 +17,7 @@ from proflake._schema import MARKER
 
 _WILDCARD = re.compile(r"[*?[]")
 _HOST = re.compile(r"^(https?|s?ftp)://[^/]*")
-_NAMESAKES = (
+_DIFFER_ONLY_IN_SECRETS = (
     "several inputs have this URL but for a query or password, which no run's name may hold;"
     " ingest each by itself, with its own --run"
 )
@@ -54,7 +54,7 @@ def candidates(paths: Sequence[str], selection: Selection, found: Found) -> Iter
     spellings = Counter(without_secrets(path) for path in set(paths))
     for pattern in paths:
         if spellings[without_secrets(pattern)] > 1:
-            found.failed.append((storage.as_text(pattern), _NAMESAKES))
+            found.failed.append((storage.as_text(pattern), _DIFFER_ONLY_IN_SECRETS))
             continue
         try:
             root, entries = walk.expanded(pattern)
@@ -100,7 +100,7 @@ class _Walk:
         # Links are followed last, so that a folder is named by its own path and not by a link such as `latest`.
         folders, links = [top], list[str]()
         while folders or links:
-            wave = [folder for folder in folders or [links.pop(0)] if _is_first(folder, self._walked)]
+            wave = [folder for folder in folders or [links.pop(0)] if _is_first_visit(folder, self._walked)]
             folders = []
             for folder, entries in zip(wave, side_by_side(self._entries, wave, storage.is_url(top)), strict=True):
                 if any(os.path.basename(entry.path) == MARKER for entry in entries):
@@ -126,7 +126,7 @@ class _Walk:
             yield from self._matches(path, rest, root, seen) if rest else [FileInfo(path, True)]
             return
         if part == "**":
-            if not _is_first(folder or os.curdir, seen):
+            if not _is_first_visit(folder or os.curdir, seen):
                 return
             yield from self._matches(folder, rest or ["*"], root, set())
             part, rest = "*", parts
@@ -173,8 +173,8 @@ def _is_literal(pattern: str) -> bool:
         return False  # if the store is failing, expanding the glob will report it
 
 
-def _is_first(folder: str, seen: set[str]) -> bool:
-    """Whether this is the first visit to a folder, by any path."""
+def _is_first_visit(folder: str, seen: set[str]) -> bool:
+    """Add a folder to `seen`, and say whether it was new. Two paths to one folder count as one."""
     count = len(seen)
     seen.add(storage.resolved(folder))
     return len(seen) > count

@@ -18,7 +18,7 @@ def ints(array: pa.Array | pa.ChunkedArray) -> Ints:
 
 
 def copied(array: pa.Array) -> pa.Array:
-    """Any part of a decoded piece keeps all of it in memory; a copy does not."""
+    """Return a copy. A slice of a decoded piece would keep the whole piece in memory."""
     return pa.concat_arrays([array, array[:0]])
 
 
@@ -67,7 +67,7 @@ def offsets_of(rows: Ints, count: int) -> pa.Array:
 def as_map(maps: pa.ListArray, value_field: str | None = None) -> pa.MapArray:
     """Decoded maps with integer keys as Arrow maps, of the values or of one field of them."""
     rows, keys, values = map_entries(maps)
-    # The keys are widened now. Before version 26, Arrow aborts the process on joining maps whose keys it has cast.
+    # The keys become int64 here, because Arrow before version 26 aborts the process on joining maps that it has cast.
     return pa.MapArray.from_arrays(
         offsets_of(rows, len(maps)), ints(keys), values.field(value_field) if value_field else values
     )
@@ -106,14 +106,14 @@ def matching(texts: pa.Array, pattern: str) -> Mask:
 
 
 def encoded(texts: pa.Array) -> pa.DictionaryArray:
-    """Dictionary-encoded. Where all are alike, as one machine's device names are, comparing beats hashing."""
+    """Dictionary-encode texts. Often all are equal, as one machine's device names are, which saves hashing them."""
     if len(texts) and texts[1:].equals(texts[:-1]):
         return constant(texts[0].as_py(), len(texts))
     return texts.dictionary_encode()
 
 
 def masked(numbers: NDArray[Any], is_null: Mask | None) -> pa.Array:
-    """Do what `pa.array(numbers, mask=is_null)` does, which goes through the mask a bit at a time."""
+    """A quicker `pa.array(numbers, mask=is_null)`: that call goes through the mask a bit at a time."""
     validity = None if is_null is None or not is_null.any() else pa.py_buffer(np.packbits(~is_null, bitorder="little"))
     values = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, values])

@@ -67,7 +67,7 @@ class Source:
     address: str = field(init=False, repr=False)
     """The absolute path or whole URL, for fetching. It may hold a secret, so it is never stored or shown."""
     opening: str | None = field(default=None, init=False, repr=False)
-    """A hash of the first unpacked bytes, once `head` has read them. Files whose openings differ are no copies."""
+    """A hash of the first unpacked bytes, once `head` has read them. Copies of a file have the same one."""
     _local_version: str | None = field(default=None, init=False, repr=False)
     _spool: pipes.Spool | None = field(default=None, init=False, repr=False)
     _fingerprint: Fingerprint | None = field(default=None, init=False, repr=False)
@@ -136,13 +136,13 @@ class Source:
 
     @contextmanager
     def stored(self) -> Iterator[BinaryIO]:
-        """The bytes as they are stored, for a reader that skips most of them."""
+        """Open the file without unpacking or hashing it, for a reader that skips most of it."""
         with self._reading(), self._open(HEAD_BYTES) as stored:
             yield stored
 
     @contextmanager
     def skimmed(self) -> Iterator[BinaryIO]:
-        """The unpacked bytes, for a reader that skips most of them."""
+        """Open the file unpacked, for a reader that skips most of it."""
         with self.stored() as stored, unpack.unpacked(stored) as stream:
             if stream is stored:
                 yield stream

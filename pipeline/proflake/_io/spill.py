@@ -18,11 +18,11 @@ class Growing:
 
     def __init__(self) -> None:
         self._file: BinaryIO | None = None
-        self._filed_bytes, self._tail = 0, bytearray()
-        self._can_file = hasattr(mmap, "MADV_DONTNEED")
+        self._bytes_in_file, self._tail = 0, bytearray()
+        self._can_write = hasattr(mmap, "MADV_DONTNEED")
 
     def extend(self, array: NDArray[Any]) -> None:
-        if self._can_file and len(self._tail) + array.nbytes >= _LEAST_BYTES and self._filed(self._tail, array.data):
+        if self._can_write and len(self._tail) + array.nbytes >= _LEAST_BYTES and self._written(self._tail, array.data):
             self._tail = bytearray()
         else:
             self._tail += array.data
@@ -32,26 +32,28 @@ class Growing:
         if not self._file:
             return self._tail
         with self._file as file:
-            if self._can_file and self._filed(self._tail):
+            if self._can_write and self._written(self._tail):
                 self._tail = bytearray()
                 with suppress(OSError):  # some file systems cannot map a file
                     return mmap.mmap(file.fileno(), 0)
             file.seek(0)
-            return bytearray(file.read()[: self._filed_bytes]) + self._tail
+            return bytearray(file.read()[: self._bytes_in_file]) + self._tail
 
-    def _filed(self, *parts: bytearray | memoryview) -> bool:
-        """Append the parts to the file. If the temporary folder is full or read-only, memory will do from now on."""
+    def _written(self, *parts: bytearray | memoryview) -> bool:
+        """Append the parts to the file, and say whether that worked. After a failure, later parts stay in memory."""
         size = sum(memoryview(part).nbytes for part in parts)
         try:
             self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._can_file = os.writev(self._file.fileno(), parts) == size
-        except OSError:
-            self._can_file = False
-        self._filed_bytes += size * self._can_file
-        return self._can_file
+            self._can_write = os.writev(self._file.fileno(), parts) == size
+        except OSError:  # the temporary folder is full or read-only
+            self._can_write = False
+        self._bytes_in_file += size * self._can_write
+        return self._can_write
 
 
 class Spill:
+    """The arrays of one import that are mapped from files, whose memory can be given back between passes."""
+
     def __init__(self) -> None:
         self._maps: list[mmap.mmap] = []
 

@@ -21,7 +21,7 @@ FREE_MESSAGES = 1_000_000
 """How many messages may pack better than `MAX_RATIO`. Empty ones pack as well as a constant, and cost far more."""
 
 _MESSAGE_STARTS = {True: b"{", False: bytes(range(2, 256, 8))}
-"""The bytes with which a message can start in text, and in binary. Neither is in a run of zeros or of the float 1."""
+"""The bytes that can start a message, by whether the file is text. A constant of zeros or ones holds none of them."""
 _STREAMS = {"gzip": rb"\x1f\x8b\x08", "bz2": rb"BZh\d1AY", "lzma": rb"\xfd7zXZ\0"}
 """The start of each kind of stream that Python unpacks, by the name of its module."""
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")

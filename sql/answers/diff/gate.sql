@@ -1,6 +1,7 @@
 -- Which slowdowns are more than noise. docs/answers.md explains the method.
 
-CREATE MACRO _real_share() AS 0.05;
+-- An op type is judged only if it takes this share of the step.
+CREATE MACRO _least_judged_share() AS 0.05;
 CREATE MACRO _significance() AS 0.05;
 -- Below this many steps on a side, nothing is judged.
 CREATE MACRO _fewest_steps() AS 4;
@@ -31,12 +32,12 @@ SELECT
     level, name,
     -- Six steps a side are the fewest that can be significant beside the tests of twenty other op types.
     level = 'op' AND b.micros + n.micros = 0 AND least(len(b.times), len(n.times)) >= 6
-        AND greatest(_mean_share(b), _mean_share(n)) >= _real_share() AS is_occasional,
+        AND greatest(_mean_share(b), _mean_share(n)) >= _least_judged_share() AS is_occasional,
     if(is_occasional, _when_it_ran(pairs.b), pairs.b) AS b,
     if(is_occasional, _when_it_ran(pairs.n), pairs.n) AS n
 FROM pairs;
 
--- Adds a `p_value` and a `verdict` for the step, and for each op type that takes at least `_real_share()` of it.
+-- Adds a `p_value` and a `verdict` for the step, and for each op type that takes at least `_least_judged_share()` of it.
 -- The windows here have no FILTER, with which DuckDB 2.0 takes time by the square of the rows.
 CREATE MACRO _diff_judged(base, new, fail_above) AS TABLE
 WITH pairs AS (
@@ -45,7 +46,7 @@ WITH pairs AS (
         CASE WHEN level = 'step' AND steps > 0 THEN 1
              ELSE greatest(b.micros / nullif(b.step_micros, 0), n.micros / nullif(n.step_micros, 0))
         END AS share,
-        level = 'step' OR coalesce(level = 'op' AND share >= _real_share(), false) AS is_judged
+        level = 'step' OR coalesce(level = 'op' AND share >= _least_judged_share(), false) AS is_judged
     FROM _diff_pairs(base, new)
 ),
 pairs_with_tests AS (
@@ -68,12 +69,12 @@ pairs_with_p_values AS (
              THEN least(1, tests * least(p_time, CASE WHEN p_time <= _significance() THEN p_share END))
         END AS p_value,
         steps >= _fewest_steps() AND tests * _smallest_p(b.steps, n.steps) <= _significance() AS can_tell,
-        -- A new op type is often an old one fused or renamed, so it is set against what the others have saved.
+        -- A new op type is often an old one fused or renamed, so only its time beyond what others saved counts.
         sum(if(level = 'op' AND b.micros = 0, n.micros, NULL)) OVER () AS added_op_micros,
         coalesce(sum(saved_micros) OVER (), 0) AS all_saved_micros,
         CASE WHEN level = 'op' AND b.micros = 0
              THEN added_op_micros > all_saved_micros * (1 + fail_above / 100)
-                  AND added_op_micros - all_saved_micros >= _real_share() * n.step_micros
+                  AND added_op_micros - all_saved_micros >= _least_judged_share() * n.step_micros
              ELSE n.micros - b.micros > b.micros * fail_above / 100
         END AS is_over
     FROM pairs_with_tests

@@ -29,7 +29,7 @@ SELECT
 FROM _trend_points(by_tags, over_name);
 
 -- One row per stretch that has changes, with its `levels` and the `places` of the first points that show each change.
--- `points_table` is the name under which the caller holds `_stretch_points`, so that they are planned only once.
+-- `points_table` names the caller's CTE of `_stretch_points`, so that those points are planned only once.
 CREATE MACRO _lasting_changes(points_table, min_change) AS TABLE
 WITH RECURSIVE gaps AS (
     SELECT *, abs(level - lag(level) OVER (PARTITION BY stretch ORDER BY place)) AS gap

@@ -20,9 +20,14 @@ _Content = Iterable[str] | Iterable[bytes]
 
 
 def profile(
-    session: Session, view: str, options: Mapping[str, Any], run: str | None, format: str = "text", want: bool = False
+    session: Session,
+    view: str,
+    options: Mapping[str, Any],
+    run: str | None,
+    format: str = "text",
+    proto_too: bool = False,
 ) -> Any:
-    """Write a view to the place that the option `output` names. If `want` is true, also return the view's proto."""
+    """Write a view to the place that the option `output` names. With `proto_too`, also return the view's proto."""
     require_known("view", [view], VIEWS)
     options, name = completed(options), chosen_run(session, run)
 
@@ -31,7 +36,7 @@ def profile(
         results = _results(request, output_of(options), format)
         for caveat in _caveats(request):
             warnings.warn(f"run {name!r} {caveat}", stacklevel=6)
-        return results, proto.tree(request).message() if want else None
+        return results, proto.tree(request).message() if proto_too else None
 
     results, message = session.consistently(work)
     for output, content in results:
