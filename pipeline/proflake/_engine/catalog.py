@@ -6,8 +6,8 @@ A file declares facts about itself in comment lines:
     -- Summarized: steps                    its stored facts, whose rows `proflake summarize` stores
 
 A view that has no rows without a certain thing may have an *empty form*, `<view>_when_no_<thing>`, which gives only its
-columns. The thing is a table, or a column of the view `_contents`. Where no run has it, the empty form takes the view's
-place, which saves planning all that the view builds on.
+columns. Its name starts with `_` even if the view's does not. The thing is a table, or a column of the view
+`_contents`. Where no run has it, the empty form takes the view's place, which saves planning all that lies beneath.
 """
 
 import hashlib

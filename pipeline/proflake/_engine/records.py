@@ -25,6 +25,7 @@ KEEPS_CHANGING = "the lake keeps changing under the query; try again"
 # Up to this many records are quicker to read from their own files than to find in the summaries.
 _FEW_RECORDS = 8
 _COLUMNS_WITH_URLS = ("run", "ingested_as", "sources", "tags", "ingested_tags")
+# What a `Run` is made of, and last the columns with URLs if one of them may hold a secret.
 _FIELDS_OF_RUN = f"""
     run, run_id, record_number, run_id || md5(coalesce(tags::VARCHAR, '')), tags['capture'],
     renamed_from, capture_id, epoch_us(ingested_at),
@@ -82,7 +83,8 @@ class Records:
     def with_peers(self, runs: Sequence[Run]) -> list[Run]:
         """Return the runs, and all others that have the same tag `capture` as one of them."""
         captures = {run.capture for run in runs} - {None}
-        return sorted({*runs, *(run for run in (self.runs() if captures else ()) if run.capture in captures)})
+        peers = [run for run in self.runs() if run.capture in captures] if captures else []
+        return sorted({run.name: run for run in (*peers, *runs)}.values())
 
     def lost_a_run(self) -> bool:
         """Whether a run was replaced or dropped since it was loaded, which would explain a missing file."""
@@ -111,9 +113,8 @@ class Records:
                 cause = str(failures[0]).splitlines()[0]
                 raise LakeError(f"a run's record cannot be read; try `proflake verify`: {cause}")
             # Runs that came meanwhile are left for the next query, or a busy ingest would keep this one waiting.
-            listed = {
-                key: now[key] if key in wanted else listed[key] for key in listed if key in now or key not in wanted
-            }
+            kept = {key: version for key, version in listed.items() if key not in wanted}
+            listed = kept | {key: now[key] for key in wanted & now.keys()}
         raise LakeError(KEEPS_CHANGING)
 
     def _load_from_summaries(self, listed: Mapping[str, str]) -> None:
@@ -121,14 +122,11 @@ class Records:
         for part, stored in self._summaries.parts().items():
             keys = {key for state, version in stored.items() if listed.get(key := layout.key_of(state)) == version}
             if keys := keys - self._loaded.keys():
-                has_key = (
-                    scans.is_among("split_part(run_id, '-', 1)", sorted(keys)) if len(keys) < len(stored) else "true"
-                )
-                scan = self._summaries.scan("runs", part)
+                query = f"SELECT * EXCLUDE (record_state, record_version) FROM {self._summaries.scan('runs', part)}"
+                if len(keys) < len(stored):
+                    query += " WHERE " + scans.is_among("split_part(run_id, '-', 1)", sorted(keys))
                 with errors.unless_it_fails():
-                    self._insert(
-                        f"SELECT * EXCLUDE (record_state, record_version) FROM {scan} WHERE {has_key}", keys, listed
-                    )
+                    self._insert(query, keys, listed)
 
     def _insert(self, query: str, keys: Collection[str], versions: Mapping[str, str]) -> None:
         # Without ORDER BY, DuckDB keeps the files' order by buffering each apart, which takes twice as long.
@@ -157,11 +155,10 @@ class Records:
         values = {run.run_id: self._without_secrets[run.number] | {"run": run.name} for run in hidden}
         return scans.with_values(query, _COLUMNS_WITH_URLS if table == "runs" else ["run"], values)
 
-    def rows_in(self, tables: Collection[str], runs: Sequence[Run]) -> dict[str, int]:
-        """Return how many rows each run has in some tables, by `run_id`."""
-        is_counted = scans.is_among("file.table_name", sorted(tables))
-        query = f"SELECT run_id, sum(file.rows) FROM {self._files_of(runs)} WHERE {is_counted} GROUP BY ALL"
-        return dict(self._connection.execute(query).fetchall())
+    def row_counts(self, runs: Sequence[Run]) -> list[tuple[str, str, int]]:
+        """Return the `run_id`, the table and the number of rows of each of the runs' files."""
+        query = f"SELECT run_id, file.table_name, file.rows FROM {self._files_of(runs)}"
+        return self._connection.execute(query).fetchall()
 
     def _files_of(self, runs: Sequence[Run]) -> str:
         return f"(SELECT run, run_id, unnest(files) AS file FROM ({self.rows(runs)}))"

@@ -20,6 +20,7 @@ Row = dict[str, Any]
 Parameters = Sequence[object] | Mapping[str, object] | None
 _T = TypeVar("_T")
 
+# On a run with fewer rows than this, planning a query takes longer than running it.
 _FEW_ROWS = 50_000
 # These errors come from the query's text or data, and never from a file that has gone.
 _MISTAKES = (duckdb.ParserException, duckdb.CatalogException, duckdb.ConversionException, duckdb.InterruptException)

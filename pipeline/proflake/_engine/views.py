@@ -8,7 +8,7 @@ is a CTE like any other. For more, its rows come from the summaries, or are comp
 table until the session ends, so that memory does not grow with the runs.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 from typing import TypeVar
@@ -22,9 +22,11 @@ from proflake._schema import TABLES
 
 _K = TypeVar("_K")
 
-# Each view of a plan may keep a copy of its rows, so a batch is bounded by its tables' rows times the plan's views.
-_MOST_ROWS_TIMES_VIEWS = 80_000_000
+_MOST_ROWS_PER_BATCH = 4_000_000
+# The views sort and join events many times, so that one takes about as much memory as this many rows of other tables.
+_ROWS_PER_EVENT = 10
 _MOST_RUNS_PER_BATCH = 1000
+# For more runs than this, asking `_contents` takes longer than planning the views that it might spare.
 _MOST_RUNS_TO_LOOK_INTO = 8
 # With more rows than this in a table, every CTE is computed again for each use, so that its rows need not be kept.
 _MOST_ROWS_TO_KEEP = 20_000_000
@@ -52,7 +54,8 @@ class Views:
         self._held: defaultdict[str, dict[Run, int]] = defaultdict(dict)
         """For each fact, the runs whose rows are held, each with the number that marks those rows."""
         self._numbers = count()
-        self._lacking: tuple[Sequence[Run] | None, set[str]] = (None, set())
+        self._contents: tuple[Sequence[Run] | None, dict[str, bool]] = (None, {})
+        """The runs that were last looked into, with their row of `_contents`."""
         self.unsummarized_runs = 0
         """The most runs for which a query needed stored facts that the summaries lack."""
 
@@ -90,11 +93,13 @@ class Views:
 
     def batches(self, facts: Sequence[str], runs: Sequence[Run]) -> list[list[Run]]:
         """Split the runs into sets whose facts one query can compute in little memory."""
-        needed = list(filter(catalog.is_relation, catalog.needed(facts)))
-        rows = self._records.rows_in(TABLES.keys() & needed, runs) if len(runs) > 1 else {}
-        least = _MOST_ROWS_TIMES_VIEWS // _MOST_RUNS_PER_BATCH
-        sizes = {run: max(rows.get(run.run_id, 0) * len(needed), least) for run in runs}
-        return list(groups(sizes, _MOST_ROWS_TIMES_VIEWS))
+        tables = TABLES.keys() & catalog.needed(facts)
+        sizes: Counter[str] = Counter()
+        for run_id, table, rows in self._records.row_counts(runs) if len(runs) > 1 else ():
+            if table in tables:
+                sizes[run_id] += rows * (_ROWS_PER_EVENT if table == "events" else 1)
+        least = _MOST_ROWS_PER_BATCH // _MOST_RUNS_PER_BATCH
+        return list(groups({run: max(sizes[run.run_id], least) for run in runs}, _MOST_ROWS_PER_BATCH))
 
     def compute(self, facts: Sequence[str], batch: Sequence[Run]) -> dict[str, str]:
         """Compute some facts for one batch of runs. Return a query for each one's rows, good until the next call.
@@ -131,11 +136,7 @@ class Views:
         needed = catalog.needed(names, given)
         tables = (TABLES.keys() - {"runs"}).intersection(needed)
         files = self._records.files(runs) if tables else {}
-        forms = {form: parts for form, parts in catalog.empty_forms().items() if parts[0] in set(needed) - given.keys()}
-        lacking = TABLES.keys() - files.keys()
-        if any(thing not in TABLES for _, thing in forms.values()):
-            lacking |= self._lacking_contents(runs)
-        empty = {view: catalog.view_query(form) for form, (view, thing) in forms.items() if thing in lacking}
+        empty = self._empty_forms(set(needed) - given.keys(), runs, TABLES.keys() - files.keys())
         given = {**given, **empty}
         needed = catalog.needed(names, given)
         self._database.create_macros(needed)
@@ -158,12 +159,13 @@ class Views:
             ctes.append(f"{name} AS {'NOT MATERIALIZED ' * (name in inlined or not can_keep)}({query})")
         return f"WITH {', '.join(ctes)} " if ctes else ""
 
-    def _lacking_contents(self, runs: Sequence[Run]) -> set[str]:
-        """Return the columns of `_contents` that are true of none of the runs, if that is quick to find out."""
-        if len(runs) > _MOST_RUNS_TO_LOOK_INTO:
-            return set()
-        if runs != self._lacking[0]:
-            result = self._database.connection.execute(f"{self._clause(['_contents'], runs, {})}FROM _contents")
-            columns = [column[0] for column in result.description]
-            self._lacking = runs, {column for column, has in zip(columns, result.fetchall()[0], strict=True) if not has}
-        return self._lacking[1]
+    def _empty_forms(self, views: set[str], runs: Sequence[Run], lacking: set[str]) -> dict[str, str]:
+        """Return the empty form of each view that needs a `lacking` table, or other contents that no run has."""
+        forms = [(view, form, thing) for form, (view, thing) in catalog.empty_forms().items() if view in views]
+        if len(runs) <= _MOST_RUNS_TO_LOOK_INTO and any(thing not in TABLES for *_, thing in forms):
+            if runs != self._contents[0]:
+                result = self._database.connection.execute(f"{self._clause(['_contents'], runs, {})}FROM _contents")
+                columns = [column[0] for column in result.description]
+                self._contents = runs, dict(zip(columns, result.fetchall()[0], strict=True))
+            lacking = lacking | {thing for thing, is_there in self._contents[1].items() if not is_there}
+        return {view: catalog.view_query(form) for view, form, thing in forms if thing in lacking}
