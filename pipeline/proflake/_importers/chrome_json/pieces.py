@@ -18,7 +18,7 @@ MAX_NESTING = 100
 
 _LIST_START = re.compile(rb'\A\s*+\[|"traceEvents"\s*+:\s*+\[')
 _LAST_BOUNDARY = re.compile(rb"(?s).*\}(?=\s*+,\s*+\{)")
-_GUESS_BYTES = 1 << 14
+_GUESS_BYTES = 1 << 13
 _SPARE = b" \t\r\n,"
 
 
@@ -35,12 +35,13 @@ class Pieces:
     def __iter__(self) -> Iterator[tuple[bytes, bool]]:
         head, text = self._head()
         is_bare_list = head.strip() == b"["
-        for chunk in chain([b""], self._chunks):
+        for chunk in chain([b""], self._chunks, [b""]):
             text += chunk
             entries, end = _guess_entries(text)
             if entries:
                 yield entries, True
-            text = text[end:]
+                text = text[end:]
+                continue
             end, is_closed = find_entries(text)
             if entries := text[:end].strip(_SPARE):
                 yield b"[%b]" % entries, False

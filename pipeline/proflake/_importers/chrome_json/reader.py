@@ -81,10 +81,13 @@ class Reader:
         """The keys beside `traceEvents`."""
         self._unpaired = 0
 
-    def batches(self, sink: Sink | None = None) -> Iterator[Batch]:
-        """Read the file. A sink gets every entry, as a row of `timeline_records`."""
+    def batches(self, sink: Sink | None = None, scale: int = 1) -> Iterator[Batch]:
+        """Read the file. A sink gets every entry, as a row of `timeline_records`.
+
+        A batch is 4 MiB of text times `scale`. Larger ones save time, if the caller makes few objects of them.
+        """
         pieces, first_id, has_events = iter(self._pieces), 0, False
-        while entries := self._entries(islice(pieces, _PIECES_PER_BATCH), first_id):
+        while entries := self._entries(islice(pieces, scale * _PIECES_PER_BATCH), first_id):
             first_id += len(entries)
             _check_nesting(column(entries, "args"))
             has_events |= entries["phase"].null_count < len(entries)
