@@ -61,23 +61,15 @@ def of_meta_graph(meta: Any, sink: Sink, owner: str | None = None) -> Model:
 
 
 def trainable_variables(meta: Any) -> list[str]:
-    return _collected_variables(meta) + _tracked_variables(meta)
-
-
-def _collected_variables(meta: Any) -> list[str]:
-    """Return the trainable variables of TensorFlow 1, which lists them in a collection."""
-    if "trainable_variables" not in meta.collection_def:
-        return []
-    collection = meta.collection_def["trainable_variables"]
-    described = [messages.parse("saved.VariableDef", data).variable_name for data in collection.bytes_list.value]
-    return [tensor.partition(":")[0] for tensor in (*described, *collection.node_list.value)]
-
-
-def _tracked_variables(meta: Any) -> list[str]:
-    """Return the trainable variables of TensorFlow 2, which marks them among its saved objects, by shared name."""
-    names = {saved.variable.name for saved in meta.object_graph_def.nodes if saved.variable.trainable}
-    handles = (node for node in meta.graph_def.node if names and node.op == "VarHandleOp")
-    return [node.name for node in handles if names & {node.name, _shared_name(node)}]
+    """TensorFlow 1 lists them in a collection. TensorFlow 2 marks them among its saved objects, by shared name."""
+    tensors = []
+    if collection := meta.collection_def.get("trainable_variables"):
+        tensors += [messages.parse("saved.VariableDef", data).variable_name for data in collection.bytes_list.value]
+        tensors += collection.node_list.value
+    marked = {saved.variable.name for saved in meta.object_graph_def.nodes if saved.variable.trainable}
+    handles = (node for node in meta.graph_def.node if marked and node.op == "VarHandleOp")
+    tracked = [node.name for node in handles if marked & {node.name, _shared_name(node)}]
+    return [tensor.partition(":")[0] for tensor in tensors] + tracked
 
 
 def _shared_name(node: Any) -> str:

@@ -5,11 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from proflake._importers.graph_def.assumptions import Input
-from proflake._importers.graph_def.inference import RESOURCE, called_functions
 from proflake._importers.graph_def.model import Model, trainable_variables
-from proflake._importers.graph_def.static_tensor import Shape, checked
-from proflake._importers.tensorflow.attrs import dims
+from proflake._importers.inference.assumptions import Input
+from proflake._importers.inference.outputs import (
+    RESOURCE,
+    by_name,
+    called_functions,
+    data_inputs,
+    functions_of,
+    listed_shapes,
+)
+from proflake._importers.inference.tensor import Shape, shape_of
+from proflake._importers.tensorflow.attrs import attr
 from proflake._io import protos
 
 _DEFAULT_NAMES = ("serving_default", "default", "serve", "predict", "__call__")
@@ -39,23 +46,16 @@ def signatures_of(model: Model) -> list[Signature]:
     for meta in sorted(model.meta_graphs, key=lambda meta: not set(meta.meta_info_def.tags) <= {"serve"}):
         declared = list(_declared(meta, model)) or list(_saved_functions(meta))
         tags = ",".join(meta.meta_info_def.tags)
-        for signature in sorted(declared, key=_rank):
+        declared.sort(key=lambda one: ((*_DEFAULT_NAMES, one.name).index(one.name), one.name))
+        for signature in declared:
             name = f"{tags}/{signature.name}" if signature.name in found else signature.name
             found.setdefault(name, signature._replace(name=name))
     return list(found.values()) or [_of_bare_graph(model)]
 
 
-def _rank(signature: Signature) -> tuple[int, str]:
-    return (*_DEFAULT_NAMES, signature.name).index(signature.name), signature.name or ""
-
-
-def _by_name(graph_def: Any) -> dict[str, Any]:
-    return {node.name: node for node in reversed(graph_def.node)}
-
-
 def _declared(meta: Any, model: Model) -> Iterator[Signature]:
     """Names like `__saved_model_init_op` mark ops for TensorFlow's loader, and are no signatures."""
-    nodes, trainable = _by_name(meta.graph_def), _bound_trainable(meta) or set(trainable_variables(meta))
+    nodes, trainable = by_name(meta.graph_def.node), _bound_trainable(meta) or set(trainable_variables(meta))
     is_main = meta.graph_def is model.graph_def or meta.graph_def.node == model.graph_def.node
     for name, signature in meta.signature_def.items():
         inputs = [one for key in sorted(signature.inputs) for one in _tensors(key, signature.inputs[key])]
@@ -67,7 +67,7 @@ def _declared(meta: Any, model: Model) -> Iterator[Signature]:
 def _tensors(key: str, info: Any) -> Iterator[Input]:
     """A sparse or ragged tensor is made of several."""
     if info.name:
-        shape = checked(dims(info.tensor_shape)) if info.HasField("tensor_shape") else None
+        shape = shape_of(info.tensor_shape) if info.HasField("tensor_shape") else None
         yield Input(key, info.name if ":" in info.name else f"{info.name}:0", shape)
     for _, tensor in info.coo_sparse.ListFields():
         yield Input(tensor.removesuffix(":0"), tensor, None)
@@ -89,7 +89,7 @@ def _bound_trainable(meta: Any) -> set[str]:
         for node in meta.graph_def.node
         if "f" in node.attr
         for tensor, variable in zip(
-            reversed([tensor for tensor in node.input if not tensor.startswith("^")]),
+            reversed(data_inputs(node)),
             reversed(_captured_variables(meta, node.attr["f"].func.name)),
             strict=False,
         )
@@ -100,7 +100,7 @@ def _bound_trainable(meta: Any) -> set[str]:
 def _saved_functions(meta: Any) -> Iterator[Signature]:
     """A SavedModel without signatures, as is common on TF Hub, is used through the functions of its root object."""
     saved = meta.object_graph_def
-    functions = {function.signature.name: function for function in meta.graph_def.library.function}
+    functions = functions_of(meta.graph_def)
     for child in saved.nodes[0].children if saved.nodes else ():
         if not 0 <= child.node_id < len(saved.nodes):
             continue
@@ -121,7 +121,7 @@ def _of_function(name: str, function: Any, meta: Any) -> Signature:
     graph, arguments = protos.message("graph.GraphDef")(), function.signature.input_arg
     variables = _captured_variables(meta, function.signature.name)[-len(arguments) :]
     argument_names = {argument.name for argument in arguments}
-    shapes = function.attr["_input_shapes"].list.shape if "_input_shapes" in function.attr else []
+    shapes = listed_shapes(function, "_input_shapes")
     inputs, trainable, handles = [], set(), defaultdict(list)
     # A variable takes the name of its node in the main graph, under which reports then show its parameters.
     for node in meta.graph_def.node:
@@ -132,8 +132,7 @@ def _of_function(name: str, function: Any, meta: Any) -> Signature:
         node.attr["dtype"].type = argument.type
         captured = place - (len(arguments) - len(variables))
         if captured < 0:
-            shape = checked(dims(shapes[place])) if place < len(shapes) else None
-            inputs.append(Input(argument.name, f"{argument.name}:0", shape))
+            inputs.append(Input(argument.name, f"{argument.name}:0", shapes[place] if place < len(shapes) else None))
         elif argument.type == RESOURCE and variables[captured].dtype:
             node.op, node.attr["dtype"].type = "VarHandleOp", variables[captured].dtype
             node.attr["shape"].shape.CopyFrom(variables[captured].shape)
@@ -143,18 +142,18 @@ def _of_function(name: str, function: Any, meta: Any) -> Signature:
     call = graph.node.add(name=f"{name}/call", op="PartitionedCall", input=[node.name for node in graph.node])
     call.attr["f"].func.name = function.signature.name
     outputs = [f"{call.name}:{slot}" for slot in range(len(function.signature.output_arg))]
-    return Signature(name, meta.graph_def, _by_name(graph), inputs, outputs or [f"^{call.name}"], trainable, False)
+    return Signature(name, meta.graph_def, by_name(graph.node), inputs, outputs or [f"^{call.name}"], trainable, False)
 
 
 def _likeness(name: str, shape: Any) -> tuple[str, Shape]:
     """Variables of one name, such as `Variable`, have nodes that TensorFlow numbers: `Variable_1`."""
-    return re.sub(r"_\d+$", "", name), checked(dims(shape))
+    return re.sub(r"_\d+$", "", name), shape_of(shape)
 
 
 def _of_bare_graph(model: Model) -> Signature:
     """The outputs are the nodes that nothing reads, except those that only initialise or save."""
-    nodes, consumers = _by_name(model.graph_def), defaultdict(list)
-    functions = {function.signature.name: function for function in model.graph_def.library.function}
+    nodes, consumers = by_name(model.graph_def.node), defaultdict(list)
+    functions = functions_of(model.graph_def)
     for name, node in nodes.items():
         for tensor in node.input:
             consumers[tensor.lstrip("^").partition(":")[0]].append(name)
@@ -176,13 +175,10 @@ def _of_bare_graph(model: Model) -> Signature:
     inputs = [
         Input(name, f"{name}:0", None)
         for name, node in reversed(nodes.items())
-        if node.op in ("Placeholder", "PlaceholderV2", "_Arg") and name in consumers and not _is_handle(node)
+        if node.op in ("Placeholder", "PlaceholderV2", "_Arg") and name in consumers
+        if attr(node, "dtype").type != RESOURCE
     ]
     return Signature(None, model.graph_def, nodes, inputs, outputs, set(model.trainable), True)
-
-
-def _is_handle(node: Any) -> bool:
-    return "dtype" in node.attr and bool(node.attr["dtype"].type == RESOURCE)
 
 
 def _is_chore(node: Any) -> bool:

@@ -1,22 +1,22 @@
 """The static count of a graph without timings: `signatures`, and the `op_calls` and `weights` that each one needs."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import cache
 from typing import Any
 
-from proflake._importers.graph_def.assumptions import Assumptions, Input, explainer
-from proflake._importers.graph_def.blocks import Blocks, Op
-from proflake._importers.graph_def.definitions import call_attributes
-from proflake._importers.graph_def.dry_run import DryRun
-from proflake._importers.graph_def.inference import slot_of
 from proflake._importers.graph_def.model import Model
 from proflake._importers.graph_def.signatures import Signature, signatures_of
-from proflake._importers.graph_def.tally import Tally
-from proflake._importers.graph_def.weights import weights_of
+from proflake._importers.inference.assumptions import Assumptions, Input, explainer
+from proflake._importers.inference.blocks import Blocks, Op
+from proflake._importers.inference.dry_run import DryRun
+from proflake._importers.inference.outputs import functions_of, port_of
+from proflake._importers.inference.tally import Tally
+from proflake._importers.inference.weights import weights_of
 from proflake._importers.output import Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.sizes import Sizes
+from proflake._importers.tensorflow.attrs import attr
 from proflake._importers.tensorflow.details import add_rows
 from proflake._io import protos
 
@@ -68,9 +68,9 @@ def _tensors_named(sizes: Sizes, signature: Signature) -> dict[str, str]:
 
 def _dry_run(signature: Signature, assumptions: Assumptions) -> tuple[list[Input], Tally]:
     """Return the inputs that the signature needs, with the shapes that were assumed, and the ops that it runs."""
-    functions = {function.signature.name: function for function in signature.graph_def.library.function}
+    functions = functions_of(signature.graph_def)
     size = len(signature.nodes) + sum(len(function.node_def) for function in functions.values())
-    ports = {one: (one.tensor.partition(":")[0], slot_of(one.tensor, None)) for one in signature.inputs}
+    ports = {one: port_of(one.tensor, {}, {}) for one in signature.inputs}
     blocks = Blocks(functions)
     block = blocks.of_graph(signature.nodes, signature.outputs, {name for name, _ in ports.values()})
     dry_run = DryRun(blocks, assumptions, signature.graph_def.versions.producer, _WORK + _WORK_PER_NODE * size)
@@ -122,3 +122,21 @@ def _weight_rows(tally: Tally, signature: Signature, node_ids: dict[str, int]) -
             "is_constant": weight.kind != "variable",
             "is_trainable": weight.name in signature.trainable if signature.trainable else None,
         }
+
+
+def call_attributes(node: Any, functions: Collection[Any]) -> dict[str, Any]:
+    """Return the columns of `op_calls` that follow from a NodeDef and the functions that it calls."""
+    attrs, dtype = node.attr, attr(node, "T", "Tout", "Ta", "dtype", "Tinput", "Tparams").type
+    window = list(attrs["ksize"].list.i) if "ksize" in attrs else None
+    fused = [op for name in ("fused_ops", "op_names") if name in attrs for op in attrs[name].list.s]
+    # A SavedModel leaves out attributes that have their default.
+    trains_by_default = True if "FusedBatchNorm" in node.op else None
+    return {
+        "dtype": protos.data_type_name(dtype) if dtype else None,
+        "equation": attrs["equation"].s.decode(errors="replace") if "equation" in attrs else None,
+        "ksize": [2 * min(abs(attrs["depth_radius"].i), 2**31) + 1] if "depth_radius" in attrs else window,
+        "fused_ops": [op.decode(errors="replace") for op in fused] or None,
+        "is_training": attrs["is_training"].b if "is_training" in attrs else trains_by_default,
+        "is_call": bool(functions),
+        "is_compiled": any(attr(owner, "_XlaMustCompile").b for owner in (node, *functions)),
+    }

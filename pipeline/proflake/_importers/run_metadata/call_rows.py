@@ -3,9 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from proflake._importers.graph_def.definitions import Definition, Definitions
-from proflake._importers.graph_def.inference import data_inputs
-from proflake._importers.graph_def.static_tensor import Shape, contradict, narrowed
+from proflake._importers.graph_def.static_calls import call_attributes
+from proflake._importers.inference.outputs import data_inputs
+from proflake._importers.inference.tensor import Shape, contradict, narrowed
+from proflake._importers.run_metadata.definitions import Definition, Definitions
 from proflake._importers.run_metadata.fusions import fused_ops
 
 LABEL = r"^(?:\[[^\]]*\] *)*(?P<form>[^ ]+ = [^ (]+\(.*\))$"
@@ -14,6 +15,8 @@ _FLOATING = re.compile("FLOAT|DOUBLE|HALF|COMPLEX")
 
 
 class Form(NamedTuple):
+    """A node as it ran, which the optimizer may have made differ from the graph's."""
+
     name: str
     op: str | None
     inputs: list[str]
@@ -40,7 +43,9 @@ def call_row(form: Form, output: Operand, inputs: list[Operand], definitions: De
     found = definitions.of(form.name, form.op) if form.op else []
     if len(found) > 1:
         found = [one for one in found if _fits(one, output.shape, shapes)] or found
-    row = _agreed([one.attributes() for one in found])
+    # Where several definitions fit, only what they agree on is known.
+    rows = [call_attributes(node, scope.called_functions(node).values()) for scope, node in found] or [{}]
+    row = {key: value for key, value in rows[0].items() if all(other[key] == value for other in rows)}
 
     types = [operand.dtype for operand in operands if operand.dtype]
     floating = [dtype for dtype in types if _FLOATING.search(dtype)]
@@ -63,10 +68,6 @@ def _fits(definition: Definition, output: Shape, inputs: list[Shape]) -> bool:
     scope, node = definition
     pairs = zip([scope.shape(node.name), *scope.input_shapes(node)], [output, *inputs], strict=False)
     return not any(contradict(static, recorded) for static, recorded in pairs)
-
-
-def _agreed(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    return {key: value for key, value in (rows or [{}])[0].items() if all(row[key] == value for row in rows)}
 
 
 def _completed(

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.graph_def.definitions import Definitions
-from proflake._importers.graph_def.inference import data_inputs
+from proflake._importers.inference.outputs import data_inputs
 from proflake._importers.output import Sink
 from proflake._importers.run_metadata.call_rows import LABEL, Form, Operand, call_row, form_of
+from proflake._importers.run_metadata.definitions import Definitions
 from proflake._importers.run_metadata.node_stats import NodeStats
 from proflake._importers.run_metadata.tensors import Shapes
 from proflake._importers.tensorflow.details import add_rows

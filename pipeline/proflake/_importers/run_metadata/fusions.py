@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from proflake._importers.graph_def.definitions import Definitions
-from proflake._importers.graph_def.inference import data_inputs
-from proflake._importers.graph_def.shape_rules import UNARY
-from proflake._importers.graph_def.static_shapes import Scope
+from proflake._importers.inference.outputs import data_inputs
+from proflake._importers.inference.scope import Scope
+from proflake._importers.inference.shape_rules import UNARY
+from proflake._importers.run_metadata.definitions import Definitions
 from proflake._schema import op_table
 
 _ROLES = {role: re.compile(pattern) for role, pattern in op_table.rules("op", "role")}

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from proflake._errors import MalformedError
 from proflake._importers.checkpoint.variable_values import add_checkpoint
-from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.model import Model, read_model
 from proflake._importers.graph_def.nodes import flatten_nodes
 from proflake._importers.graph_def.static_calls import add_static_calls
@@ -18,6 +17,7 @@ from proflake._importers.nodes.graph import Graph, add_types, emit_graph, empty_
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._importers.profile_proto.op_log import add_op_logs
+from proflake._importers.run_metadata.definitions import Definitions
 from proflake._importers.run_metadata.step_stats import StepStatsFlattener
 from proflake._importers.run_metadata.steps import Step, add_steps
 from proflake._importers.tensorflow.details import add_details

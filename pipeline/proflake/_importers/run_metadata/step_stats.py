@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.output import Sink
 from proflake._importers.run_metadata.calls import Calls
+from proflake._importers.run_metadata.definitions import Definitions
 from proflake._importers.run_metadata.execs import Execs, is_gpu_allocator
 from proflake._importers.run_metadata.node_stats import NodeStats, node_stats_of
 from proflake._importers.run_metadata.tensors import Shapes, buffer_columns, tensor_columns

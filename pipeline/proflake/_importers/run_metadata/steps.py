@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import InputError, MalformedError
-from proflake._importers.graph_def.definitions import Definitions
 from proflake._importers.graph_def.subgraphs import Subgraphs
 from proflake._importers.output import Sink
+from proflake._importers.run_metadata.definitions import Definitions
 from proflake._importers.run_metadata.node_stats import decode_devices
 from proflake._importers.run_metadata.step_stats import StepStatsFlattener
 from proflake._importers.run_metadata.tensors import Shapes, type_names

@@ -1,4 +1,4 @@
-"""Attribute values as typed columns."""
+"""The attributes of nodes: one by its name, or all as typed columns."""
 
 from typing import Any
 
@@ -24,6 +24,17 @@ def attr_rows(maps: pa.ListArray) -> tuple[Ints, dict[str, pa.Array]]:
     kind = pa.struct({column.name: column.type.arrow(pa) for column in ATTR_VALUE})
     parsed = pa.array([_columns(data) for data in distinct.dictionary.to_pylist()], kind).take(distinct.indices)
     return rows, {"name": names, **{column.name: parsed.field(column.name) for column in ATTR_VALUE}}
+
+
+def attr(node: Any, *names: str) -> Any:
+    """Return the first of these attributes that a node or function has, or else one whose fields are all 0 or empty.
+
+    `node.attr[name]` would add a missing attribute to the node.
+    """
+    for name in names:
+        if name in node.attr:
+            return node.attr[name]
+    return protos.message("values.AttrValue")()
 
 
 def dims(shape: Any) -> list[int] | None:

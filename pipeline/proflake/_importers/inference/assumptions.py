@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from proflake._importers.graph_def.static_tensor import Gap, Shape, Tensor, contradict, is_complete, narrowed
+from proflake._importers.inference.tensor import Gap, Shape, Tensor, contradict, is_complete, narrowed
 
 # The data decides the first axis of these ops' results, so it is no batch size. For the second list, that holds only
 # where no input has an open shape.

@@ -6,13 +6,17 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from proflake._importers.graph_def.inference import called_functions, data_inputs, slot_of
-from proflake._importers.graph_def.static_shapes import MAX_CALL_DEPTH
-
-Port = tuple[str, int]
-"""A node's name and one of its output slots."""
-CONTROL = -2
-"""The slot of a control input, which waits for a node and takes none of its outputs."""
+from proflake._importers.inference.outputs import (
+    CONTROL,
+    MAX_CALL_DEPTH,
+    Port,
+    by_name,
+    called_functions,
+    data_inputs,
+    port_of,
+    returned_tensors,
+)
+from proflake._importers.tensorflow.attrs import attr
 
 
 @dataclass(eq=False, slots=True)
@@ -47,7 +51,7 @@ class Frame:
 
 @dataclass
 class Block:
-    graph: Frame
+    members: list[Op | Frame]
     slots: dict[str, set[int]]
     """The outputs that are needed of each op, and of each of a function's arguments."""
     results: list[Port]
@@ -63,15 +67,15 @@ class Blocks:
 
     def of_graph(self, nodes: Mapping[str, Any], outputs: Iterable[str], fed: Collection[str] = ()) -> Block:
         """`outputs` are spelt as inputs are, as `y:0` or `^train`. The nodes in `fed` act as placeholders."""
-        ports = [self._port(tensor, nodes) for tensor in outputs]
+        ports = [port_of(tensor, nodes, self._functions) for tensor in outputs]
         return self._block(nodes, "", ports, ports, fed)
 
     def of_function(self, function: Any, slots: Iterable[int]) -> Block:
         """The block gives the results in `slots`, and runs the ops that have side effects, as TensorFlow does."""
         name, wanted = function.signature.name, frozenset(slots)
         if (name, wanted) not in self._blocks:
-            nodes = {node.name: node for node in reversed(function.node_def)}
-            results = [self._port(function.ret.get(result.name, ""), nodes) for result in function.signature.output_arg]
+            nodes = by_name(function.node_def)
+            results = [port_of(tensor, nodes, self._functions) for tensor in returned_tensors(function)]
             needed = [port for slot, port in enumerate(results) if slot in wanted]
             needed += [(node, CONTROL) for node in function.control_ret.values()]
             # A function that returns nothing and lists no side effects is run for all its ops.
@@ -80,14 +84,6 @@ class Blocks:
             self._blocks[name, wanted] = self._block(nodes, f"{name}/", needed, results)
             self._depth -= 1
         return self._blocks[name, wanted]
-
-    def _port(self, tensor: str, nodes: Mapping[str, Any]) -> Port:
-        if tensor.startswith("^"):
-            return tensor[1:], CONTROL
-        if ":" not in tensor:
-            return tensor, 0
-        node = nodes.get(name := tensor.partition(":")[0])
-        return name, slot_of(tensor, node, node and self._functions.get(node.op))
 
     def _block(
         self, nodes: Mapping[str, Any], prefix: str, needed: list[Port], results: list[Port], fed: Collection[str] = ()
@@ -100,7 +96,7 @@ class Blocks:
                 if name in fed:
                     ops[name] = Op(node, name, "Placeholder", name, [], [], {})
                     continue
-                inputs = [self._port(tensor, nodes) for tensor in data_inputs(node)]
+                inputs = [port_of(tensor, nodes, self._functions) for tensor in data_inputs(node)]
                 controls = [tensor[1:] for tensor in node.input if tensor.startswith("^")]
                 functions = called_functions(node, self._functions)
                 ops[name] = Op(node, name, node.op, prefix + name, inputs, controls, functions)
@@ -158,13 +154,11 @@ def _in_order(items: Iterable[Any], needs: Callable[[Any], Iterable[Any]]) -> li
     return ordered
 
 
-def _framed(ordered: list[Op]) -> Frame:
+def _framed(ordered: list[Op]) -> list[Op | Frame]:
     """Group the ops by loop. An Enter counts as outside its loop, and so does an Exit, which waits for all of it."""
-    graph = Frame()
     if not any(op.type.endswith("Enter") for op in ordered):
-        graph.members += ordered
-        return graph
-    ops = {op.name: op for op in ordered}
+        return [*ordered]
+    graph, ops = Frame(), {op.name: op for op in ordered}
     frames: dict[tuple[Frame, bytes], Frame] = {}
     homes: dict[Op | Frame, Frame] = {}
     feeds: dict[Op, Frame] = {}
@@ -179,12 +173,12 @@ def _framed(ordered: list[Op]) -> Frame:
         homes[op] = feeds[op] = home
         needs[home].append(op)
         if op.type.endswith("Enter"):
-            name = op.node.attr["frame_name"].s if "frame_name" in op.node.attr else b""
+            name = attr(op.node, "frame_name").s
             feeds[op] = frames.setdefault((home, name), Frame(home, name.decode(errors="replace")))
             homes[feeds[op]] = home
     for member in _in_order(homes, needs.__getitem__):
         homes[member].members.append(member)
-    return graph
+    return graph.members
 
 
 def ops_within(frame: Frame) -> list[Op]:

@@ -1,10 +1,10 @@
 """How often each op runs, and on which shapes."""
 
-import collections
+from collections import Counter
 from typing import NamedTuple
 
-from proflake._importers.graph_def.blocks import Op
-from proflake._importers.graph_def.static_tensor import Gap, Shape, Weight
+from proflake._importers.inference.blocks import Op
+from proflake._importers.inference.tensor import Gap, Shape, Weight
 
 
 class Call(NamedTuple):
@@ -20,7 +20,7 @@ class Call(NamedTuple):
     """`loop` or `branch` if that makes it unknown how often the op runs."""
 
 
-Tally = collections.Counter[Call]
+Tally = Counter[Call]
 
 
 def repeated(tally: Tally, times: int) -> Tally:

@@ -1,24 +1,25 @@
 """Going through a graph as TensorFlow would, with shapes in place of data, to tally the ops that run."""
 
-from functools import reduce
 from typing import Any
 
-from proflake._importers.graph_def import weights
-from proflake._importers.graph_def.assumptions import Assumptions
-from proflake._importers.graph_def.blocks import Block, Blocks, Frame, Op, Port, ops_within, split_frame
-from proflake._importers.graph_def.flow import Flow, chosen_side
-from proflake._importers.graph_def.inference import (
+from proflake._importers.inference import weights
+from proflake._importers.inference.assumptions import Assumptions
+from proflake._importers.inference.blocks import Block, Blocks, Frame, Op, ops_within, split_frame
+from proflake._importers.inference.flow import Flow, chosen_side
+from proflake._importers.inference.loops import Loop, Test, Turn
+from proflake._importers.inference.outputs import (
+    MAX_CALL_DEPTH,
     RESOURCE,
+    Port,
     argument_tensors,
     declared_shapes,
     has_rule,
     implied_outputs,
     with_declared,
 )
-from proflake._importers.graph_def.loops import Loop, Test, Turn, run_loop
-from proflake._importers.graph_def.static_shapes import MAX_CALL_DEPTH
-from proflake._importers.graph_def.static_tensor import UNKNOWN, Gap, Shape, Tensor, either, hardest_gap, is_complete
-from proflake._importers.graph_def.tally import Call, Tally, rewritten, uncounted
+from proflake._importers.inference.tally import Call, Tally, rewritten, uncounted
+from proflake._importers.inference.tensor import UNKNOWN, Gap, Shape, Tensor, common, hardest_gap, is_complete
+from proflake._importers.tensorflow.attrs import attr
 
 Outcome = tuple[list[Tensor], Tally]
 _TOO_NESTED = Gap("nesting")
@@ -37,7 +38,7 @@ class DryRun:
         """Return the shapes that the fed tensors ended up with, and the ops of one pass through the main graph."""
         self._fed, flow = fed, Flow(block, {}, is_main=True)
         # A given shape may make the declared ones stale, which must be known before any of them is used.
-        members = sorted(block.graph.members, key=lambda member: isinstance(member, Frame) or bool(member.producers))
+        members = sorted(block.members, key=lambda member: isinstance(member, Frame) or bool(member.producers))
         tally = self._run_members(members, flow)
         return {port: (flow.tensor(port) or UNKNOWN).shape for port in fed if port[0] in flow.outputs}, tally
 
@@ -54,16 +55,15 @@ class DryRun:
         self._work += 1
         given = [flow.tensor(port) for port in op.inputs]
         inputs = [tensor for tensor in given if tensor is not None]
-        lacks_input = len(inputs) < len(given) or not flow.skipped.isdisjoint(op.controls)
+        lacks_input = len(inputs) < len(given) or any(flow.outputs.get(name, ()) is None for name in op.controls)
         if lacks_input and not (op.is_merge and inputs):
-            flow.skipped.add(op.name)
+            flow.outputs[op.name] = None
             return
-        flow.skipped.discard(op.name)
         inner, gap = None, None
         if op.functions:
             (implied, inner), gap = self._call(op, inputs, flow.block.slots[op.name])
         elif op.is_merge:
-            implied = [reduce(lambda a, b: either(a, b, op.label), inputs or [UNKNOWN]), Tensor(())]
+            implied = [common(inputs or [UNKNOWN], op.label), Tensor(())]
         else:
             implied = [] if op.type == "Placeholder" else implied_outputs(op.node, inputs)
         outputs = weights.handed_on(op, inputs, self._settled(op, implied, self._inherited_gap(op, inputs), flow))
@@ -73,7 +73,7 @@ class DryRun:
         shapes = tuple([tensor.content.shape for tensor in inputs])
         if gap and gap.kind == "mismatch":
             shapes = (None,) * len(shapes)
-        owner = op.name if flow.is_main else None
+        owner = flow.owner(op)
         call = Call(op, shapes, outputs[0].shape, weights.used_by(op, inputs), gap, owner)
         if inner is None and not conditions:
             tally[call] += 1
@@ -103,7 +103,9 @@ class DryRun:
         slots = range(1 + min(max(0, *read), len(read) + _MOST_UNREAD_SLOTS))
         if flow.is_main and not op.inputs:
             outputs = with_declared(outputs, [self._fed.get((op.name, slot)) for slot in slots])
-            outputs = [_as_handle(op, outputs[0]), *outputs[1:]]
+            # A traced function's graph has a placeholder for each variable that it captures, without its shape.
+            if op.type == "Placeholder" and attr(op.node, "dtype").type == RESOURCE:
+                outputs[0] = Tensor((), held=Tensor(gap=Gap("variable", op.label)))
         outputs = outputs + [UNKNOWN] * (len(slots) - len(outputs))
         outputs = [self._assumptions.settle(one, op.label, at, op.type, inherited) for at, one in enumerate(outputs)]
         return [weights.marked(op, outputs[0]), *outputs[1:]]
@@ -136,7 +138,7 @@ class DryRun:
             arguments = argument_tensors(function, given, not self._assumptions.overrides_graph)
             names = (argument.name for argument in function.signature.input_arg)
             flow = Flow(block, {name: [tensor] for name, tensor in zip(names, arguments, strict=True)})
-            tally = self._run_members(block.graph.members, flow)
+            tally = self._run_members(block.members, flow)
             self._outcomes[key] = [flow.tensor(port) or UNKNOWN for port in block.results], tally
         return self._outcomes[key]
 
@@ -145,7 +147,7 @@ class DryRun:
             return self._run_function(branches[side], inputs, slots)
         outcomes = [self._run_function(branch, inputs, slots) for branch in branches]
         columns = zip(*(outputs for outputs, _ in outcomes), strict=False)
-        results = [reduce(lambda a, b: either(a, b, op.label), column) for column in columns]
+        results = [common(column, op.label) for column in columns]
         tally = sum((tally for _, tally in outcomes), Tally())
         return results, uncounted(tally, "branch", inputs[0].gap or Gap("branch", op.label))
 
@@ -163,7 +165,7 @@ class DryRun:
     def _run_loop(self, name: str, test: Test, turn: Turn, start: list[Tensor]) -> Outcome:
         self._open_loops += 1
         # Following single turns may use half of the work, so that the rest of the graph is still analysed.
-        outcome = run_loop(Loop(name, self._depth, test, turn, lambda: self._work < self._most_work // 2), start)
+        outcome = Loop(name, self._depth, test, turn, lambda: self._work < self._most_work // 2).run(start)
         self._open_loops -= 1
         return outcome
 
@@ -171,12 +173,11 @@ class DryRun:
         parts = split_frame(frame)
         start = [flow.tensor(merge.inputs[1 - back]) for merge, back in parts.merges]
         if None in start:
-            flow.skipped.update(op.name for op in ops_within(frame))
+            flow.outputs.update((op.name, None) for op in ops_within(frame))
             return Tally()
         if self._depth >= MAX_CALL_DEPTH or self._work > self._most_work or not parts.condition:
             gap = _TOO_NESTED if parts.condition else Gap("loop", frame.name)
-            owned = ((op, op.name if flow.is_main else None) for op in ops_within(frame))
-            return Tally(Call(op, (), None, (), gap, owner, "loop") for op, owner in owned)
+            return Tally(Call(op, (), None, (), gap, flow.owner(op), "loop") for op in ops_within(frame))
         condition = parts.condition
         entries = [flow.conditions(merge.inputs[1 - back]) for merge, back in parts.merges]
 
@@ -184,13 +185,11 @@ class DryRun:
             tally = Tally()
             for (merge, _), tensor in zip(parts.merges, variables, strict=True):
                 flow.outputs[merge.name] = [tensor]
-                flow.skipped.discard(merge.name)
-                tally[Call(merge, (), tensor.shape, (), None, merge.name if flow.is_main else None)] += 1
+                tally[Call(merge, (), tensor.shape, (), None, flow.owner(merge))] += 1
             tally.update(self._run_members(parts.test, flow))
             for switch in parts.switches:
                 flow.outputs[switch.name] = [flow.tensor(switch.inputs[0])] * 2
-                flow.skipped.discard(switch.name)
-                tally[Call(switch, (), None, (), None, switch.name if flow.is_main else None)] += 1
+                tally[Call(switch, (), None, (), None, flow.owner(switch))] += 1
             return flow.tensor((condition.name, 0)) or UNKNOWN, tally
 
         def turn(_: list[Tensor]) -> Outcome:
@@ -206,10 +205,3 @@ class DryRun:
             flow.branches.update((switch.name, conditions) for switch in parts.switches)
             return uncounted(tally, "branch", Gap("branch", min(conditions)[0]))
         return tally
-
-
-def _as_handle(op: Op, tensor: Tensor) -> Tensor:
-    """A traced function's graph has a placeholder for each variable that it captures, without the variable's shape."""
-    if op.type == "Placeholder" and "dtype" in op.node.attr and op.node.attr["dtype"].type == RESOURCE:
-        return Tensor((), held=Tensor(gap=Gap("variable", op.label)))
-    return tensor

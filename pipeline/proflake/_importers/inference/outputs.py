@@ -1,15 +1,15 @@
 """The outputs of one node: as the graph declares them, and as its op implies."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from proflake._importers.graph_def.operands import MismatchError, Operands, by_op_type
-from proflake._importers.graph_def.shape_rules import shape_rule
-from proflake._importers.graph_def.static_tensor import (
+from proflake._importers.inference.operands import MismatchError, Operands, by_op_type
+from proflake._importers.inference.shape_rules import shape_rule
+from proflake._importers.inference.tensor import (
     MOST_VALUES,
     Gap,
     Shape,
@@ -19,11 +19,16 @@ from proflake._importers.graph_def.static_tensor import (
     elements,
     hardest_gap,
     narrowed,
+    shape_of,
 )
-from proflake._importers.graph_def.tensor_lists import list_rule
-from proflake._importers.graph_def.value_rules import SHAPE_READERS, constant_values, value_rule
-from proflake._importers.tensorflow.attrs import dims
+from proflake._importers.inference.tensor_lists import list_rule
+from proflake._importers.inference.value_rules import SHAPE_READERS, constant_values, value_rule
 
+Port = tuple[str, int]
+"""A node's name and one of its output slots."""
+CONTROL = -2
+"""The slot of a control input, which waits for a node and takes none of its outputs."""
+MAX_CALL_DEPTH = 50
 RESOURCE = 20
 """TensorFlow's number for the type of a variable's handle."""
 _SHAPE_ATTRIBUTE_OPS = {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Variable", "VariableV2"}
@@ -50,36 +55,36 @@ _roles = by_op_type({
 _FIRST_ROLES = {"output", "y", "loss", "values", "components"}
 
 
-def slot_of(tensor: str, producer: Any, function: Any = None) -> int:
-    """Return which output `split:1` or `norm:y:0` names, or -1 if unknown. `function` is the producer's op, if any."""
-    _, *place = tensor.split(":")
+def port_of(tensor: str, nodes: Mapping[str, Any], functions: Mapping[str, Any]) -> Port:
+    """Return the output that `split:1`, `norm:y:0` or `^train` names. Its slot is -1 if that is unknown."""
+    if tensor.startswith("^"):
+        return tensor[1:], CONTROL
+    name, *place = tensor.split(":")
     index = int(place[-1]) if place and re.fullmatch("[0-9]{1,9}", place[-1]) else 0
-    if len(place) < 2 or producer is None:
-        return index
-    role = place[0]
-    roles = [result.name for result in function.signature.output_arg] if function else _roles(producer.op)
-    if roles:
+    if len(place) < 2 or (node := nodes.get(name)) is None:
+        return name, index
+    role, function = place[0], functions.get(node.op)
+    if roles := [result.name for result in function.signature.output_arg] if function else _roles(node.op):
         roles = roles.split() if isinstance(roles, str) else roles
-        return roles.index(role) + index if role in roles else -1
-    if producer.op.startswith(("Quantize", "Requantiz")):
-        return 1 if "min" in role else 2 if "max" in role else 0
-    if role in _FIRST_ROLES or has_rule(producer.op):
-        return index
-    return index if len(set(declared_shapes(producer))) <= 1 else -1
+        return name, roles.index(role) + index if role in roles else -1
+    if node.op.startswith(("Quantize", "Requantiz")):
+        return name, 1 if "min" in role else 2 if "max" in role else 0
+    is_index_enough = role in _FIRST_ROLES or has_rule(node.op) or len(set(declared_shapes(node))) <= 1
+    return name, index if is_index_enough else -1
 
 
-def listed_shapes(attrs: Any, name: str) -> list[Shape]:
-    return [checked(dims(shape)) for shape in attrs[name].list.shape] if name in attrs else []
+def listed_shapes(node: Any, name: str) -> list[Shape]:
+    return list(map(shape_of, node.attr[name].list.shape)) if name in node.attr else []
 
 
 def declared_shapes(node: Any, producer_version: int = 22) -> list[Shape]:
     """Return the shapes that a node's attributes state for its outputs."""
-    listed = listed_shapes(node.attr, "_output_shapes")
+    listed = listed_shapes(node, "_output_shapes")
     if not listed and "shape" in node.attr and (node.op in _SHAPE_ATTRIBUTE_OPS or node.op == "EnsureShape"):
-        shape = checked(dims(node.attr["shape"].shape))
+        shape = shape_of(node.attr["shape"].shape)
         # Before TensorFlow 1.2, a placeholder's empty shape meant an unknown one.
         return [None if shape == () and node.op == "Placeholder" and producer_version < 22 else shape]
-    return listed or listed_shapes(node.attr, "output_shapes")
+    return listed or listed_shapes(node, "output_shapes")
 
 
 def with_declared(outputs: Sequence[Tensor], declared: Sequence[Shape]) -> list[Tensor]:
@@ -95,12 +100,12 @@ def _constant(op: Operands) -> list[Tensor]:
     if not op.attr("value").HasField("tensor"):
         return []
     tensor = op.attr("value").tensor
-    shape = checked(dims(tensor.tensor_shape))
+    shape = shape_of(tensor.tensor_shape)
     return [Tensor(shape, constant_values(tensor, shape))]
 
 
 def _variable_handle(op: Operands) -> list[Tensor]:
-    return [Tensor((), held=Tensor(checked(dims(op.attr("shape").shape)) if "shape" in op.node.attr else None))]
+    return [Tensor((), held=Tensor(shape_of(op.attr("shape").shape) if "shape" in op.node.attr else None))]
 
 
 _forwarding_rule: Callable[[str], Callable[[Operands], list[Tensor]] | None] = by_op_type({
@@ -155,18 +160,27 @@ def _with_values(outputs: list[Tensor], results: Any, gap: Gap | None) -> list[T
 
 def argument_tensors(function: Any, given: Sequence[Tensor], use_declared: bool = True) -> list[Tensor]:
     """Return a function's arguments: what the caller passes, completed by what the function declares."""
-    listed, arguments = listed_shapes(function.attr, "_input_shapes"), []
+    listed, arguments = listed_shapes(function, "_input_shapes"), []
     for place, argument in enumerate(function.signature.input_arg):
         tensor, declared = given[place] if place < len(given) else Tensor(), listed[place : place + 1]
         if argument.type == RESOURCE:
             if argument.handle_data and (tensor.held is None or tensor.held.shape is None):
-                tensor = tensor._replace(shape=(), held=Tensor(checked(dims(argument.handle_data[0].shape))))
+                tensor = tensor._replace(shape=(), held=Tensor(shape_of(argument.handle_data[0].shape)))
         elif use_declared:
             if place in function.arg_attr:
-                declared += listed_shapes(function.arg_attr[place].attr, "_output_shapes")
+                declared += listed_shapes(function.arg_attr[place], "_output_shapes")
             tensor = with_declared([tensor], declared[:1])[0]
         arguments.append(tensor)
     return arguments
+
+
+def functions_of(graph_def: Any) -> dict[str, Any]:
+    return {function.signature.name: function for function in graph_def.library.function}
+
+
+def by_name(nodes: Sequence[Any]) -> dict[str, Any]:
+    """Of two nodes with one name, the first counts. The dict lists the nodes last to first."""
+    return {node.name: node for node in reversed(nodes)}
 
 
 def called_functions(node: Any, functions: dict[str, Any]) -> dict[str, Any]:
@@ -181,3 +195,7 @@ def called_functions(node: Any, functions: dict[str, Any]) -> dict[str, Any]:
 
 def data_inputs(node: Any) -> list[str]:
     return [tensor for tensor in node.input if not tensor.startswith("^")]
+
+
+def returned_tensors(function: Any) -> list[str]:
+    return [function.ret.get(result.name, "") for result in function.signature.output_arg]

@@ -1,7 +1,7 @@
 """The output shapes of the ops that make up layers: products, convolutions, pooling, resizing and recurrent cells."""
 
-from proflake._importers.graph_def.operands import MismatchError, Operands
-from proflake._importers.graph_def.static_tensor import contradict, elements
+from proflake._importers.inference.operands import MismatchError, Operands
+from proflake._importers.inference.tensor import contradict, elements
 
 
 def broadcast(*shapes: list[int]) -> list[int]:

@@ -3,19 +3,17 @@
 from dataclasses import dataclass, field
 from functools import reduce
 
-from proflake._importers.graph_def.blocks import CONTROL, Block, Op, Port
-from proflake._importers.graph_def.static_shapes import MAX_CALL_DEPTH
-from proflake._importers.graph_def.static_tensor import UNKNOWN, Tensor
+from proflake._importers.inference.blocks import Block, Op
+from proflake._importers.inference.outputs import CONTROL, MAX_CALL_DEPTH, Port
+from proflake._importers.inference.tensor import UNKNOWN, Tensor
 
 
 @dataclass
 class Flow:
     block: Block
-    outputs: dict[str, list[Tensor | None]]
-    """Each op's outputs. None stands for the side of a Switch that is not taken."""
+    outputs: dict[str, list[Tensor | None] | None]
+    """Each op's outputs. None stands for the side of a Switch that is not taken, and for each op on that side."""
     is_main: bool = False
-    skipped: set[str] = field(default_factory=set)
-    """The ops on such a side."""
     branches: dict[str, frozenset[Port]] = field(default_factory=dict)
     """For each op that runs only if the data says so: the conditions that it is under, each with the side."""
     undecided: dict[str, str] = field(default_factory=dict)
@@ -24,7 +22,11 @@ class Flow:
     def tensor(self, port: Port) -> Tensor | None:
         name, slot = port
         outputs = self.outputs.get(name, ())
-        return None if name in self.skipped else outputs[slot] if 0 <= slot < len(outputs) else UNKNOWN
+        return None if outputs is None else outputs[slot] if 0 <= slot < len(outputs) else UNKNOWN
+
+    def owner(self, op: Op) -> str | None:
+        """Return the op's node in the main graph. An op of a function gets its owner later, from the call."""
+        return op.name if self.is_main else None
 
     def conditions(self, port: Port) -> frozenset[Port]:
         name, slot = port

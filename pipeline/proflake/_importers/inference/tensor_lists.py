@@ -7,9 +7,10 @@ TensorArray, the `flow` tensor plays that part, as every op that touches the arr
 from collections.abc import Callable
 from typing import Any
 
-from proflake._importers.graph_def.operands import Operands, by_op_type
-from proflake._importers.graph_def.static_tensor import (
+from proflake._importers.inference.operands import Operands, by_op_type
+from proflake._importers.inference.tensor import (
     UNKNOWN,
+    Counter,
     Shape,
     Tensor,
     checked,
@@ -17,9 +18,9 @@ from proflake._importers.graph_def.static_tensor import (
     hardest_gap,
     is_complete,
     narrowed,
+    over_turns,
+    shape_of,
 )
-from proflake._importers.graph_def.turns import Counter, over_turns
-from proflake._importers.tensorflow.attrs import dims
 
 _HANDLE = Tensor(())
 
@@ -27,7 +28,7 @@ _HANDLE = Tensor(())
 def _element_shape(op: Operands, index: int | None) -> Shape:
     """Return the element shape that a TensorList op takes as an input, or a TensorArray op as an attribute."""
     if index is None:
-        return checked(dims(op.attr("element_shape").shape)) if "element_shape" in op.node.attr else None
+        return shape_of(op.attr("element_shape").shape) if "element_shape" in op.node.attr else None
     return checked(op.sizes(index)) if len(op.inputs[index].shape or ()) == 1 and op.inputs[index].values else None
 
 
@@ -56,6 +57,11 @@ def _written(op: Operands) -> Tensor:
     """Writing past the end makes an array grow, if it may. So the length stays known only for a fixed size."""
     items = _holding(op.inputs[-1], op.inputs[2], op)
     return items._replace(values=(None,)) if items.scalar == 0 else items
+
+
+def _set_item(op: Operands) -> Tensor:
+    items = _holding(op.inputs[0], op.inputs[2], op)
+    return items._replace(values=(None,)) if op.attr("resize_if_index_out_of_bounds").b else items
 
 
 def _item(items: Tensor, shape: Shape) -> Tensor:
@@ -99,8 +105,3 @@ _RULES: dict[str, Callable[[Operands], list[Tensor]]] = {
     "TensorArrayGatherV3": lambda op: [_stacked(op.inputs[-1], op.shape(1, 1)[0], _element_shape(op, None))],
 }
 list_rule = by_op_type(_RULES)
-
-
-def _set_item(op: Operands) -> Tensor:
-    items = _holding(op.inputs[0], op.inputs[2], op)
-    return items._replace(values=(None,)) if op.attr("resize_if_index_out_of_bounds").b else items

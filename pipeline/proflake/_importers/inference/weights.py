@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from proflake._importers.graph_def.blocks import Op
-from proflake._importers.graph_def.operands import by_op_type
-from proflake._importers.graph_def.static_tensor import Tensor, Weight, checked
-from proflake._importers.graph_def.tally import Call
-from proflake._importers.graph_def.value_rules import SHAPE_READERS
-from proflake._importers.tensorflow.attrs import dims
+from proflake._importers.inference.blocks import Op
+from proflake._importers.inference.operands import by_op_type
+from proflake._importers.inference.tally import Call
+from proflake._importers.inference.tensor import Tensor, Weight, shape_of
+from proflake._importers.inference.value_rules import SHAPE_READERS
 from proflake._io import protos
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -68,7 +67,7 @@ def weights_of(calls: Iterable[Call], nodes: Iterable[Any]) -> list[Weight]:
     """
     uses = [(call.op.type, place, weight) for call in calls for place, weight in call.weights]
     variables = {
-        node.name: Weight(node.name, "variable", node.attr["dtype"].type, checked(dims(node.attr["shape"].shape)))
+        node.name: Weight(node.name, "variable", node.attr["dtype"].type, shape_of(node.attr["shape"].shape))
         for node in nodes
         if node.op in _VARIABLES and "dtype" in node.attr and "shape" in node.attr
     }

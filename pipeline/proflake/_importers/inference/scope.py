@@ -1,21 +1,22 @@
 """Looking up the static shape of a tensor, for the ops of a timed run whose shapes were not all recorded."""
 
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from proflake._importers.graph_def.inference import (
+from proflake._importers.inference.outputs import (
+    MAX_CALL_DEPTH,
     argument_tensors,
+    by_name,
     called_functions,
     data_inputs,
     declared_shapes,
     implied_outputs,
-    slot_of,
+    port_of,
+    returned_tensors,
     with_declared,
 )
-from proflake._importers.graph_def.static_tensor import MOST_VALUES, UNKNOWN, Shape, Tensor, either, elements
+from proflake._importers.inference.tensor import MOST_VALUES, UNKNOWN, Shape, Tensor, common, elements
 
-MAX_CALL_DEPTH = 50
 # A function is analysed once per distinct shapes of its arguments. Past this many, only declared shapes are used.
 _MAX_BODIES = 2000
 
@@ -23,7 +24,7 @@ _MAX_BODIES = 2000
 class Library(NamedTuple):
     functions: dict[str, Any]
     bodies: dict[str, "Scope"]
-    """One for each function and shapes of its arguments."""
+    """The scopes made so far, one for each function, shapes of its arguments and depth of calls."""
     producer: int
     """The GraphDef's version."""
 
@@ -32,16 +33,13 @@ class Scope:
     """A graph or a function's body. It works out only the shapes that it is asked for."""
 
     def __init__(
-        self, nodes: Iterable[Any], library: Library, function: Any = None, given: Iterable[Tensor] = (), depth: int = 0
+        self, nodes: Sequence[Any], library: Library, function: Any = None, given: Sequence[Tensor] = (), depth: int = 0
     ) -> None:
         """`given` are the arguments that the caller passes."""
-        self.nodes: dict[str, Any] = {}
-        for node in nodes:
-            self.nodes.setdefault(node.name, node)
-        self.function, self._library, self._depth = function, library, depth
+        self.nodes, self._function, self._library, self._depth = by_name(nodes), function, library, depth
         self._outputs: dict[str, list[Tensor]] = {}
         if function is not None:
-            arguments = zip(function.signature.input_arg, argument_tensors(function, list(given)), strict=True)
+            arguments = zip(function.signature.input_arg, argument_tensors(function, given), strict=True)
             self._outputs = {argument.name: [tensor] for argument, tensor in arguments}
 
     def shape(self, tensor: str) -> Shape:
@@ -76,12 +74,10 @@ class Scope:
         return found
 
     def _tensor(self, tensor: str) -> Tensor:
-        name = tensor.partition(":")[0]
-        node = self.nodes.get(name)
-        if node is not None and name not in self._outputs:
+        name, slot = port_of(tensor, self.nodes, self._library.functions)
+        if name in self.nodes and name not in self._outputs:
             self._work_out(name)
         outputs = self._outputs.get(name, [])
-        slot = slot_of(tensor, node, node and self._library.functions.get(node.op))
         return outputs[slot] if 0 <= slot < len(outputs) else UNKNOWN
 
     def _work_out(self, name: str) -> None:
@@ -112,17 +108,11 @@ class Scope:
         if node.op.endswith("While"):
             return list(map(_without_values, inputs))
         if node.op.endswith("Merge"):
-            return [_without_values(_common(inputs or [UNKNOWN]))]
+            return [_without_values(common(inputs or [UNKNOWN], ""))]
         if bodies := self.bodies(node).values():
-            return [_common(results) for results in zip(*(body._results() for body in bodies), strict=False)]
+            results = [list(map(body._tensor, returned_tensors(body._function))) for body in bodies]
+            return [common(alternatives, "") for alternatives in zip(*results, strict=False)]
         return implied_outputs(node, inputs)
-
-    def _results(self) -> list[Tensor]:
-        return [self._tensor(self.function.ret.get(result.name, "")) for result in self.function.signature.output_arg]
-
-
-def _common(tensors: Iterable[Tensor]) -> Tensor:
-    return reduce(lambda a, b: either(a, b, ""), tensors)
 
 
 def _without_values(tensor: Tensor) -> Tensor:

@@ -7,10 +7,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from proflake._importers.graph_def import layer_shapes as layers
-from proflake._importers.graph_def.layer_shapes import broadcast
-from proflake._importers.graph_def.operands import MismatchError, Operands, by_op_type
-from proflake._importers.graph_def.static_tensor import MOST_VALUES, elements, narrowed
+from proflake._importers.inference import layer_shapes as layers
+from proflake._importers.inference.layer_shapes import broadcast
+from proflake._importers.inference.operands import MismatchError, Operands, by_op_type
+from proflake._importers.inference.tensor import MOST_VALUES, elements, narrowed
 
 Shapes = list[int] | tuple[list[int], ...]
 UNARY = (

@@ -2,49 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from proflake._importers.graph_def.static_shapes import MAX_CALL_DEPTH, Library, Scope
-from proflake._io import protos
+from proflake._importers.inference.outputs import MAX_CALL_DEPTH, functions_of
+from proflake._importers.inference.scope import Library, Scope
 
 # Inlining puts the caller's name before a node's, and for a branch or loop the part that it is in.
 _INLINED_PART = re.compile(r"(then|else|body|cond|branch\d+)/_\d+/")
 _ONEDNN_PREFIX = re.compile("^_Mkl(Native)?")
 _MAX_CALLER_DEPTH = 100
-_TYPE_ATTRS = ("T", "Tout", "Ta", "dtype", "Tinput", "Tparams")
 
 
 class Definition(NamedTuple):
     scope: Scope
     node: Any
 
-    def attributes(self) -> dict[str, Any]:
-        return call_attributes(self.node, self.scope.called_functions(self.node).values())
-
-
-def call_attributes(node: Any, functions: Collection[Any]) -> dict[str, Any]:
-    """Return the columns of `op_calls` that follow from a NodeDef and the functions that it calls."""
-    attrs = node.attr
-    dtype = next((attrs[name].type for name in _TYPE_ATTRS if name in attrs), 0)
-    return {
-        "dtype": protos.data_type_name(dtype) if dtype else None,
-        "equation": _text(attrs["equation"].s) if "equation" in attrs else None,
-        "ksize": _window(attrs),
-        "fused_ops": [_text(op) for name in ("fused_ops", "op_names") if name in attrs for op in attrs[name].list.s]
-        or None,
-        "is_training": _is_training(node),
-        "is_call": bool(functions),
-        "is_compiled": any("_XlaMustCompile" in of.attr and of.attr["_XlaMustCompile"].b for of in (node, *functions)),
-    }
-
 
 class Definitions:
     def __init__(self, graph_def: Any) -> None:
-        functions = {function.signature.name: function for function in graph_def.library.function}
-        self._library = Library(functions, {}, graph_def.versions.producer)
+        self._library = Library(functions_of(graph_def), {}, graph_def.versions.producer)
         self.main = Scope(graph_def.node, self._library)
         self._placed: dict[str, list[Definition]] = defaultdict(list)
 
@@ -60,19 +38,15 @@ class Definitions:
         return placed or [found for found in self.named(name) if _family(found.node.op) == _family(op)]
 
     def named(self, name: str) -> list[Definition]:
-        found, places = [], [(scope, name) for scope in self._scopes_with(name)]
+        """Return the nodes that have this name, in the graph or any function, or that inlining gave this name."""
+        starts = (name, *_prefixes(name)) if self._library.functions else ()
+        scopes = dict.fromkeys(scope for start in starts for scope in self._functions_by_node.get(start, ()))
+        found, places = [], [(scope, name) for scope in (self.main, *scopes)]
         for _ in range(MAX_CALL_DEPTH):
             found += [Definition(scope, scope.nodes[rest]) for scope, rest in places if rest in scope.nodes]
             if not (places := list(dict.fromkeys(inner for place in places for inner in _inside_calls(*place)))):
                 break
         return found
-
-    def _scopes_with(self, name: str) -> list[Scope]:
-        starts = (name, *_prefixes(name)) if self._library.functions else ()
-        return [
-            self.main,
-            *dict.fromkeys(scope for start in starts for scope in self._functions_by_node.get(start, ())),
-        ]
 
     @cached_property
     def _functions_by_node(self) -> dict[str, list[Scope]]:
@@ -105,20 +79,3 @@ def _inside_calls(scope: Scope, name: str) -> list[tuple[Scope, str]]:
             elif part and attribute.removesuffix("_branch") == part[1]:
                 places.append((body, rest[part.end() :]))
     return places
-
-
-def _window(attrs: Any) -> list[int] | None:
-    if "depth_radius" in attrs:
-        return [2 * min(abs(attrs["depth_radius"].i), 2**31) + 1]
-    return list(attrs["ksize"].list.i) if "ksize" in attrs else None
-
-
-def _is_training(node: Any) -> bool | None:
-    """A SavedModel leaves out attributes that have their default."""
-    if "is_training" in node.attr:
-        return bool(node.attr["is_training"].b)
-    return True if "FusedBatchNorm" in node.op else None
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="replace")

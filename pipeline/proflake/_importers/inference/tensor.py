@@ -2,7 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
+
+from proflake._importers.tensorflow.attrs import dims
 
 Shape = Sequence[int] | None
 """None for an unknown rank, and -1 for an unknown size."""
@@ -64,6 +68,11 @@ def checked(shape: Shape) -> Shape:
     return None if shape is None else tuple([size if 0 <= size < 2**63 else -1 for size in shape])
 
 
+def shape_of(proto: Any) -> Shape:
+    """Convert a TensorShapeProto."""
+    return checked(dims(proto))
+
+
 def elements(shape: Shape) -> int:
     """Return the number of elements, or -1 if it is unknown."""
     return -1 if shape is None or -1 in shape else math.prod(shape)
@@ -99,3 +108,56 @@ def either(a: Tensor, b: Tensor, where: str) -> Tensor:
     held = either(a.held, b.held, where) if a.held and b.held else a.held or b.held
     gap = a.gap or b.gap or (None if is_complete(shape) else Gap("data", where, shape))
     return Tensor(shape, values, held, gap, a.weight if a.weight == b.weight else None)
+
+
+def common(tensors: Iterable[Tensor], where: str) -> Tensor:
+    """Return what holds for all the tensors."""
+    return reduce(lambda a, b: either(a, b, where), tensors)
+
+
+@dataclass(frozen=True)
+class Counter:
+    """An integer that is `start + stride * turn`, so that a loop's turns can be counted without going through them.
+
+    `loop` keeps the counters of nested loops apart.
+    """
+
+    loop: int
+    start: int
+    stride: int
+
+    def at(self, turn: int) -> int:
+        return self.start + self.stride * turn
+
+
+@dataclass(frozen=True)
+class Until:
+    """A condition that holds for the first `turns` turns, and not for the next one."""
+
+    loop: int
+    turns: float
+
+
+def over_turns(op_type: str, *values: Any) -> Counter | Until | None:
+    """Apply an op to two values of which at least one changes with the turn. Returns None if no rule covers it."""
+    loops = {value.loop for value in values if isinstance(value, Counter | Until)}
+    if len(loops) != 1 or len(values) != 2:
+        return None
+    (loop,) = loops
+    if op_type == "LogicalAnd":
+        return Until(loop, min(value.turns for value in values if isinstance(value, Until)))
+    if not all(isinstance(value, Counter | int) for value in values):
+        return None
+    a, b = (value if isinstance(value, Counter) else Counter(loop, value, 0) for value in values)
+    if op_type in ("Add", "AddV2"):
+        return Counter(loop, a.start + b.start, a.stride + b.stride)
+    if op_type.startswith("Greater"):
+        a, b = b, a
+    start, stride = a.start - b.start, a.stride - b.stride
+    if op_type == "Sub":
+        return Counter(loop, start, stride)
+    if op_type not in ("Less", "LessEqual", "Greater", "GreaterEqual"):
+        return None
+    # The condition is now `start + stride * turn < 0`.
+    start -= op_type.endswith("Equal")
+    return Until(loop, 0 if start >= 0 else math.inf if stride <= 0 else -(start // stride))

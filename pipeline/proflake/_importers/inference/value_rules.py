@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from proflake._importers.graph_def.operands import Operands, by_op_type
-from proflake._importers.graph_def.shape_rules import broadcast_axes, concatenated, slice_index, split, stitched_rows
-from proflake._importers.graph_def.static_tensor import MOST_VALUES, Shape, elements
-from proflake._importers.graph_def.turns import Counter, over_turns
+from proflake._importers.inference.operands import Operands, by_op_type
+from proflake._importers.inference.shape_rules import broadcast_axes, concatenated, slice_index, split, stitched_rows
+from proflake._importers.inference.tensor import MOST_VALUES, Counter, Shape, elements, over_turns
 
 # By TensorFlow's number for a type: how a constant stores it as bytes, and the field that lists it otherwise.
 _STORED_AS = {
@@ -89,7 +88,7 @@ def _cast(op: Operands) -> Any:
 
 def _select(op: Operands) -> Any:
     choose = np.frompyfunc(lambda test, a, b: a if test is True or a == b else b if test is False else None, 3, 1)
-    test, a, b = (op.array(index) for index in range(3))
+    test, a, b = map(op.array, range(3))
     # The older Select aligns its condition with the first axis, and SelectV2 with the last.
     return choose(test.reshape(test.shape + (1,) * (a.ndim - test.ndim) * (op.node.op == "Select")), a, b)
 
@@ -128,10 +127,6 @@ def _stitch(op: Operands) -> Any:
     return [rows.get(row) for row in stitched_rows(op)]
 
 
-def _broadcast_shapes(op: Operands) -> Any:
-    return list(np.broadcast_shapes(op.constants(0), op.constants(1)))
-
-
 SHAPE_READERS = ("Shape", "VariableShape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 """The ops whose output follows from the shape of their input alone."""
 
@@ -162,7 +157,7 @@ _RULES: dict[str, Callable[[Operands], Any]] = {
     "BroadcastTo": lambda op: np.broadcast_to(op.array(0), op.constants(1)),
     "Range": lambda op: list(range(op.constant(0), op.constant(1), op.constant(2))),
     "InvertPermutation": lambda op: np.argsort(op.constants(0)).tolist(),
-    "BroadcastArgs": _broadcast_shapes,
+    "BroadcastArgs": lambda op: list(np.broadcast_shapes(op.constants(0), op.constants(1))),
     "BroadcastGradientArgs": lambda op: tuple(broadcast_axes(op)),
     "DynamicStitch": _stitch,
 }

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from proflake._importers.graph_def.static_tensor import MOST_VALUES, Tensor, elements
-from proflake._io import protos
+from proflake._importers.inference.tensor import MOST_VALUES, Tensor, elements
+from proflake._importers.tensorflow.attrs import attr
 
 _Rule = TypeVar("_Rule")
 
@@ -25,11 +25,7 @@ class Operands(NamedTuple):
     inputs: list[Tensor]
 
     def attr(self, *names: str) -> Any:
-        """Return the first of these attributes that the node has, or else one whose fields are all 0 or empty."""
-        for name in names:
-            if name in self.node.attr:
-                return self.node.attr[name]
-        return protos.message("values.AttrValue")()
+        return attr(self.node, *names)
 
     def shape(self, index: int, rank: int | None = None) -> list[int]:
         """Return an input's shape. `rank` is the one that the op demands. A variable's handle has its shape."""
