@@ -4,7 +4,7 @@ import numpy as np
 
 from proflake._importers.xla.programs import Programs
 from proflake._io.arrays import Ints, Mask, ints, offsets_of, positions
-from proflake._timeline.columns import find, groups
+from proflake._timeline.columns import groups
 
 _WHOLE, _ARRAY = -1, -2
 """Instead of a position in a tuple: all of the value is wanted, or it has been taken out of its tuple already."""
@@ -16,7 +16,7 @@ def find_inputs(programs: Programs, has_events: Mask) -> tuple[Ints, Ints]:
     is_part, is_tuple = programs.has_opcode("get-tuple-element"), programs.has_opcode("tuple")
     tuple_index = ints(programs.fields.field("tuple_index"))
     offsets = ints(offsets_of(programs.consumer, len(programs)))
-    origin = _origins(programs)
+    origin = _value_sources(programs)
 
     # A timed loop, call or branch also takes the results of the computations that it runs.
     uses, calls = has_events[programs.consumer], has_events[programs.calling]
@@ -50,7 +50,7 @@ def find_inputs(programs: Programs, has_events: Mask) -> tuple[Ints, Ints]:
     return consumers, sources
 
 
-def _origins(programs: Programs) -> Ints:
+def _value_sources(programs: Programs) -> Ints:
     """Where the value of each instruction comes from, if the instruction itself was not timed."""
     origin = programs.operand_at(0)
     # A call gives what its computation returns. The first computation of a loop is its body.
@@ -58,11 +58,10 @@ def _origins(programs: Programs) -> Ints:
     origin[programs.calling[calls]] = programs.root[programs.called[calls]]
 
     # A parameter is an operand of the caller. A branch's operands are its index, and then one for each side.
-    parameters = np.flatnonzero(programs.has_opcode("parameter") & (programs.parent >= 0))
-    callers = programs.parent[parameters]
+    parameters = programs.inner_parameters
     side = np.zeros(len(programs.caller), np.int64)
     side[programs.called] = (1 + positions(programs.calling)) * programs.has_opcode("conditional")[programs.calling]
     numbers = ints(programs.fields.field("parameter_number"))[parameters] + side[programs.computation[parameters]]
-    uses = find(callers << 32 | numbers & 0xFFFFFFFF, programs.consumer << 32 | programs.position)
+    uses = programs.operand_row(programs.parent[parameters], numbers)
     origin[parameters[uses >= 0]] = programs.operand[uses[uses >= 0]]
     return origin

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from proflake._errors import MalformedError
 from proflake._importers.xla.described import Description, as_program
-from proflake._importers.xla.programs import ProgramKey, Programs, texts_at
+from proflake._importers.xla.programs import ProgramKey, Programs, find_in_programs, texts_at
 from proflake._io.arrays import Ints
 
 
@@ -37,17 +37,17 @@ def find_instructions(programs: Programs, keys: list[ProgramKey], references: li
     rows_by_key = _rows_by_key(keys)
     program = np.array([_program_row(reference.program, rows_by_key) for reference in references], np.int64)
     names = pa.array([reference.instruction.name for reference in references], pa.string())
-    rows = programs.find_in_programs(program, names, programs.program, programs.names)
+    rows = programs.find_by("name", program, names)
     if any(reference.kernel for reference in references):
         # Older versions of XLA keep a command buffer in the program, as a computation that is called.
         computation_names = programs.computations.field("name")
-        called = programs.find_in_programs(program, names, programs.program_of_computation, computation_names)
+        called = find_in_programs(program, names, programs.program_of_computation, computation_names)
         rows = np.where(rows >= 0, rows, np.append(programs.caller, -1)[called])
         # Newer versions of XLA drop the command buffer, so find a generated kernel by its name, its fusion's.
         fusions = np.flatnonzero(programs.has_opcode("fusion"))
         spelt = [re.sub(r"\W", "_", name) for name in texts_at(programs.names, fusions)]
         kernels = pa.array([reference.kernel.removesuffix(".kd") for reference in references], pa.string())
-        named = programs.find_in_programs(program, kernels, programs.program[fusions], pa.array(spelt, pa.string()))
+        named = find_in_programs(program, kernels, programs.program[fusions], pa.array(spelt, pa.string()))
         rows = np.where(rows >= 0, rows, np.append(fusions, -1)[named])
     return rows
 

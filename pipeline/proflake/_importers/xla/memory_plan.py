@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.xla.programs import Programs
+from proflake._importers.xla.programs import Programs, find_in_programs
 from proflake._importers.xla.shapes import MAX_BYTES
 from proflake._io.arrays import Ints, Mask, ints, items, labels, last_of_each, sums
 from proflake._timeline.columns import groups
@@ -23,31 +23,29 @@ class MemoryPlans:
     """The plans of some programs. Raises MalformedError if any of them is damaged."""
 
     def __init__(self, programs: Programs) -> None:
-        self._programs = programs
+        self.programs = programs
         self._program_of_allocation, self._allocations = items(programs.memory_plans.field("buffer_allocations"))
         self._program_of_buffer, self._buffers = items(programs.memory_plans.field("logical_buffers"))
-        self._allocation_bytes, self._buffer_bytes = (
-            ints(each.field("size")) for each in (self._allocations, self._buffers)
-        )
+        self._allocation_bytes = ints(self._allocations.field("size"))
+        self._buffer_bytes = ints(self._buffers.field("size"))
         for sizes in (self._allocation_bytes, self._buffer_bytes):
             if len(sizes) and not 0 <= sizes.min() <= sizes.max() < MAX_BYTES:
                 raise MalformedError("a buffer has an impossible size")
         self._on_host = ints(self._allocations.field("color")) == _HOST_MEMORY
         self._is_argument, self._is_output = self._flag("is_entry_computation_parameter"), self._flag("maybe_live_out")
-        self._is_temp = ~(
-            self._is_argument | self._is_output | self._flag("is_constant") | self._flag("is_thread_local")
-        )
+        self._is_constant = self._flag("is_constant")
+        self._is_temp = ~(self._is_argument | self._is_output | self._is_constant | self._flag("is_thread_local"))
 
     def totals(self) -> dict[str, pa.Array]:
         """The columns of `programs`, by the rules of XLA's own memory analysis. NULL for a program without a plan."""
-        count = len(self._programs.modules)
+        count = len(self.programs.modules)
         has_plan = np.bincount(self._program_of_allocation, minlength=count) > 0
         parts = {
             "argument_bytes": self._is_argument & ~self._on_host,
             "output_bytes": self._is_output & ~self._on_host,
             "alias_bytes": self._is_argument & self._is_output & ~self._on_host,
             "temp_bytes": self._is_temp & ~self._on_host,
-            "constant_bytes": self._flag("is_constant") & ~self._on_host,
+            "constant_bytes": self._is_constant & ~self._on_host,
             "host_bytes": self._on_host,
         }
         return {
@@ -55,14 +53,12 @@ class MemoryPlans:
             for name, is_part in parts.items()
         }
 
-    def peak_buffers(self, has_events: Mask) -> tuple[Ints, Ints, dict[str, pa.Array]]:
-        """Each buffer that is alive at its program's peak: its program, the instruction that made it, and columns."""
-        programs, locations = self._programs, self._buffers.field("defined_at")
+    def peak_buffers(self, has_events: Mask) -> tuple[Ints, dict[str, pa.Array]]:
+        """For each buffer that is alive at its program's peak, return the program and the other columns of its row."""
+        programs, locations = self.programs, self._buffers.field("defined_at")
         by_name, by_id = (
-            programs.find_in_programs(
-                self._program_of_buffer, locations.field(f"instruction_{key}"), programs.program, keys
-            )
-            for key, keys in (("name", programs.names), ("id", programs.fields.field("id")))
+            programs.find_by(key, self._program_of_buffer, locations.field(f"instruction_{key}"))
+            for key in ("name", "id")
         )
         maker = np.where(by_name >= 0, by_name, by_id)
 
@@ -82,34 +78,29 @@ class MemoryPlans:
         is_owner[order[last_of_each(address[order])]] = True
         # Temporary buffers that the packing left out, such as a loop's table of pointers, are held throughout.
         is_held_throughout = is_owner & ~np.isin(address, address[is_traced[buffer]])
-        rows = np.flatnonzero(
-            np.where(
-                self._is_temp[allocation],
-                is_at_peak[buffer] | is_held_throughout,
-                is_owner & (self._is_argument | self._is_output)[allocation],
-            )
-        )
-        allocation, buffer = allocation[rows], buffer[rows]
+        is_passed = is_owner & (self._is_argument | self._is_output)[allocation]
+        is_alive = np.where(self._is_temp[allocation], is_at_peak[buffer] | is_held_throughout, is_passed)
+        allocation, buffer = allocation[is_alive], buffer[is_alive]
 
         indices = locations.field("shape_index").take(buffer).to_pylist()
         made = zip(programs.shape[maker[buffer]].tolist(), indices, strict=True)
         shapes = [programs.shapes[shape].at(index) for shape, index in made]
         is_temp = self._is_temp[allocation]
         columns = {
+            "instruction_id": maker[buffer],
             "kind": labels(np.select([self._is_argument[allocation], is_temp], [0, 2], 1), _KINDS),
             "bytes": np.where(is_temp, self._buffer_bytes[buffer], self._allocation_bytes[allocation]),
             "element_type": pa.array([None if shape.parts else shape.type for shape in shapes], pa.string()),
             "shape": pa.array([None if shape.parts else shape.dims for shape in shapes], pa.list_(pa.int64())),
         }
-        return self._program_of_buffer[buffer], maker[buffer], columns
+        return self._program_of_buffer[buffer], columns
 
     def _temporaries_at_peak(self) -> tuple[Mask, Mask]:
         """For each buffer, whether the packing mentions it, and whether it holds memory when its heap is fullest."""
-        program_of_heap, heaps = items(self._programs.memory_plans.field("heap_simulator_traces"))
+        program_of_heap, heaps = items(self.programs.memory_plans.field("heap_simulator_traces"))
         heap, events = items(heaps.field("events"))
-        buffer, shared = (
-            self._find(program_of_heap[heap], events.field(name)) for name in ("buffer_id", "share_with_canonical_id")
-        )
+        buffer = self._find(program_of_heap[heap], events.field("buffer_id"))
+        shared = self._find(program_of_heap[heap], events.field("share_with_canonical_id"))
         known = buffer >= 0
         heap, buffer, shared, kind = heap[known], buffer[known], shared[known], ints(events.field("kind"))[known]
         count = len(self._buffers)
@@ -141,7 +132,7 @@ class MemoryPlans:
         return is_traced, is_at_peak
 
     def _find(self, programs: Ints, buffer_ids: pa.Array) -> Ints:
-        return self._programs.find_in_programs(programs, buffer_ids, self._program_of_buffer, self._buffers.field("id"))
+        return find_in_programs(programs, buffer_ids, self._program_of_buffer, self._buffers.field("id"))
 
     def _flag(self, name: str) -> Mask:
         return np.asarray(self._allocations.field(name), bool)

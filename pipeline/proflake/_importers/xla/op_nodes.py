@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._importers.nodes.from_events import OpTable
+from proflake._importers.nodes.graph import Graph
 from proflake._importers.xla.lookup import Reference
 from proflake._importers.xla.origins import Origin
-from proflake._io.arrays import Ints
+from proflake._io.arrays import Ints, positions
 from proflake._timeline.columns import Numbering
 from proflake._timeline.stacks import Stack, Stacks
 
@@ -36,23 +37,20 @@ class OpNodes:
                 node = ops.node_id(name if number == 1 else f"{name}#{number}", op_type or None)
                 self._op_names[node], self._stacks[node], self.of_reference[places] = name, stack, node
 
-    def op_names(self, node_count: int) -> pa.Array:
-        """The column `op_name` for all the nodes of the run."""
-        return pa.array(map(self._op_names.get, range(node_count)), pa.string())
-
-    def stacks(self, node_count: int) -> Stacks | None:
-        """The stack of each node of the run, or None if no node has one."""
-        stacks, of_node = Numbering([()]), np.zeros(node_count, np.int64)
+    def add_to(self, graph: Graph) -> None:
+        """Give the run's nodes their stacks and the column `op_name`."""
+        stacks, of_node = Numbering([()]), np.zeros(len(graph.nodes), np.int64)
         of_node[list(self._stacks)] = list(map(stacks.number, self._stacks.values()))
-        return Stacks.from_frames(stacks.values, of_node)
+        graph.stacks = Stacks.from_frames(stacks.values, of_node)
+        graph.has_trace = graph.stacks is not None
+        graph.set_columns(op_name=pa.array(map(self._op_names.get, range(len(of_node))), pa.string()))
 
 
 def edge_rows(consumers: Ints, sources: Ints) -> pa.Table:
     """The rows of `edges`, from pairs of nodes that may repeat. A node is not its own input, and -1 is none."""
     pairs = np.unique((consumers << 32 | sources)[(consumers != sources) & (consumers >= 0) & (sources >= 0)])
     consumers, sources = pairs >> 32, pairs & 0xFFFFFFFF
-    positions = np.arange(len(pairs)) - np.searchsorted(consumers, consumers)
-    return pa.table({"node_id": consumers, "input_index": positions, "source_id": sources})
+    return pa.table({"node_id": consumers, "input_index": positions(consumers), "source_id": sources})
 
 
 def _op_name(reference: Reference, origin: Origin) -> str:

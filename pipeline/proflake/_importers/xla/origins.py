@@ -2,12 +2,12 @@
 
 import re
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from proflake._importers.xla.frames import StackReader
+from proflake._importers.xla.frames import stacks_of
 from proflake._importers.xla.programs import Programs, full_matches, texts_at
 from proflake._io.arrays import Ints, Mask, ints, last_of_each
 from proflake._schema.op_table import COLLECTIVES
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
     opcode: str
 
 
-def type_in_name(name: str) -> str:
+def _type_in_name(name: str) -> str:
     """JAX ends an op's name in its type, as in `jit(f)/dense/dot_general[precision=None]`. Empty if it does not.
 
     XLA joins the names of ops that it merged with semicolons. The first one counts.
@@ -57,7 +57,7 @@ class Origins:
         )
         stated = metadata.field("op_type").dictionary_encode()
         self._is_tensorflow = ~full_matches(stated, "")
-        types = pa.array(["", *map(type_in_name, texts), *stated.dictionary.to_pylist()], pa.string())
+        types = pa.array(["", *map(_type_in_name, texts), *stated.dictionary.to_pylist()], pa.string())
         type_rows = np.select(
             [self._is_tensorflow, is_argument | programs.has_opcode("parameter")],
             [1 + len(texts) + ints(stated.indices), 0],
@@ -67,9 +67,8 @@ class Origins:
 
         # An attention call keeps its own name as its type, so here it is no product.
         kinds = "matmul", "convolution"
-        product = np.maximum(
-            *(look_up(each, "instruction", "product", kinds) for each in (programs.opcodes, programs.targets))
-        )
+        product = look_up(programs.opcodes, "instruction", "product", kinds)
+        product = np.maximum(product, look_up(programs.targets, "instruction", "product", kinds))
         self._multiplies_matrices, self._is_convolution = product >= 0, product == kinds.index("convolution")
         is_named_matmul = is_listed(own_types, "op", "product", *kinds)
         self._described_by = self._borrow_origins(~full_matches(names, ""), is_named_matmul)
@@ -85,32 +84,23 @@ class Origins:
 
         `timed` has the timed instruction of each instruction, and `starters` the one that starts what it ends.
         """
-        programs, stacks = self._programs, StackReader(self._programs)
+        programs = self._programs
         rows, mains, ranks = self._main_instructions(timed)
         instructions = texts_at(programs.names, rows)
         # Without its program or its text, an instruction's name is the only hint, as in `all-reduce-start.3`.
-        opcodes, main_opcodes = (
-            [
-                opcode or name.partition(".")[0]
-                for opcode, name in zip(texts_at(programs.opcodes, each), instructions, strict=True)
-            ]
-            for each in (rows, mains)
-        )
-        # The end of a collective may be a plain `async-done`, which takes its kind from its start.
-        found = look_up(
-            pa.array(main_opcodes, pa.string()).dictionary_encode(), "instruction", "collective", COLLECTIVES
-        )
+        hints = [name.partition(".")[0] for name in instructions]
+        opcodes, main_opcodes = (_either(texts_at(programs.opcodes, each), hints) for each in (rows, mains))
+        encoded = pa.array(main_opcodes, pa.string()).dictionary_encode()
+        found = look_up(encoded, "instruction", "collective", COLLECTIVES)
         kinds = dict(zip(rows.tolist(), np.array([*COLLECTIVES, ""], object)[found].tolist(), strict=True))
+        # The end of a collective may be a plain `async-done`, which takes its kind from its start.
         collectives = [kinds.get(start, kinds[row]) for row, start in zip(kinds, starters[rows].tolist(), strict=True)]
-        own_stacks, main_stacks = (stacks.stacks_of(self._described_by[each]) for each in (rows, mains))
+        stacks = stacks_of(programs, self._described_by[np.r_[mains, rows]])
         columns = (
             texts_at(self.op_names, rows),
-            [
-                name * has
-                for name, has in zip(texts_at(self.op_names, mains), self._has_type[mains].tolist(), strict=True)
-            ],
-            [kind or op_type for kind, op_type in zip(collectives, self._types(mains), strict=True)],
-            [main or own for main, own in zip(main_stacks, own_stacks, strict=True)],
+            np.where(self._has_type[mains], np.array(texts_at(self.op_names, mains), object), "").tolist(),
+            _either(collectives, self._types(mains)),
+            _either(stacks[: len(mains)], stacks[len(mains) :]),
             collectives,
             ranks.tolist(),
             instructions,
@@ -128,18 +118,15 @@ class Origins:
         is_tensorflow, is_convolution = self._is_tensorflow, self._is_convolution
         is_known = ~programs.has_opcode("|fusion|custom-call")
         goes_by_opcode = programs.has_opcode(".*-(start|done)") | (programs.has_opcode("conditional") & ~is_tensorflow)
+        is_misnamed, opcodes = is_matmul & ~is_named_matmul, np.array(texts_at(programs.opcodes, rows), object)
         cases = (
-            (
-                is_matmul & ~is_named_matmul & is_convolution,
-                np.where(is_tensorflow[rows], "Conv", "conv_general_dilated"),
-            ),
-            (is_matmul & ~is_named_matmul, np.where(is_tensorflow[rows], "MatMul", "dot_general")),
-            (goes_by_opcode | (~is_matmul & is_named_matmul & is_known), texts_at(programs.opcodes, rows)),
+            (is_misnamed & is_convolution, np.where(is_tensorflow[rows], "Conv", "conv_general_dilated")),
+            (is_misnamed, np.where(is_tensorflow[rows], "MatMul", "dot_general")),
+            (goes_by_opcode | (~is_matmul & is_named_matmul & is_known), opcodes),
             (self._has_type, texts_at(self.op_types, rows)),
             (~programs.has_target(""), texts_at(programs.targets, rows)),
         )
         choices = [np.array(types, object) for _, types in cases]
-        opcodes = np.array(texts_at(programs.opcodes, rows), object)
         types: list[str] = np.select([applies[rows] for applies, _ in cases], choices, opcodes).tolist()
         return types
 
@@ -188,14 +175,15 @@ class Origins:
     def _followers(self) -> Ints:
         """The first instruction to take each one's result, looking into fusions and out of them."""
         programs = self._programs
-        consumers = programs.consumer.copy()
-        parameters = np.flatnonzero(programs.has_opcode("parameter") & (programs.parent >= 0))
-        numbers = programs.fields.field("parameter_number").take(parameters)
-        uses = programs.find_in_programs(
-            programs.parent[parameters], numbers, programs.consumer, pa.array(programs.position)
-        )
+        consumers, parameters = programs.consumer.copy(), programs.inner_parameters
+        numbers = ints(programs.fields.field("parameter_number"))[parameters]
+        uses = programs.operand_row(programs.parent[parameters], numbers)
         consumers[uses[uses >= 0]] = parameters[uses >= 0]
         followers = np.full(len(programs), -1)
         followers[programs.root[programs.root >= 0]] = programs.caller[programs.root >= 0]
         followers[programs.operand[::-1]] = consumers[::-1]
         return followers
+
+
+def _either(preferred: list[Any], others: list[Any]) -> list[Any]:
+    return [one or other for one, other in zip(preferred, others, strict=True)]

@@ -1,15 +1,14 @@
 """Compiled programs as columns. All of a capture's programs are decoded together, since most of them are tiny."""
 
 import re
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.xla.shapes import parse_shape
+from proflake._importers.xla.shapes import Shape, parse_shape
 from proflake._io import columnar
 from proflake._io.arrays import Ints, Mask, ints, items, matching, merged, positions
 from proflake._timeline.columns import find
@@ -55,6 +54,7 @@ class Programs:
         shapes = merged(self.fields.field("shape")).dictionary_encode()
         self.shapes = [parse_shape(serialized) for serialized in shapes.dictionary.to_pylist()]
         self.shape = ints(shapes.indices)
+        self.result_bytes = ints(self.per_shape(lambda shape: shape.bytes, pa.int64()))
 
         # An instruction's operands are flat rows: `consumer` takes `operand` as its input number `position`.
         keys = self.computation << 32 | ints(self.fields.field("id")) & _LOCAL_ID
@@ -66,7 +66,7 @@ class Programs:
 
         # Calls are flat rows too: the instruction `calling` names the computation `called`.
         self.calling, called_ids = items(self.fields.field("called_computation_ids"))
-        self.called = self.find_in_programs(
+        self.called = find_in_programs(
             self.program[self.calling], called_ids, self.program_of_computation, self.computations.field("id")
         )
         if (self.operand < 0).any() or (self.called < 0).any():
@@ -76,6 +76,8 @@ class Programs:
         """For each computation, the first instruction that runs it."""
         self.caller[self.called[runs]] = self.calling[runs]
         self.parent = self.caller[self.computation]
+        self.inner_parameters = np.flatnonzero(self.has_opcode("parameter") & (self.parent >= 0))
+        """The parameters of the computations that an instruction runs."""
         self.levels = self._levels()
         """The instructions of the outermost computations, then of the computations that those run, and so on."""
 
@@ -94,13 +96,13 @@ class Programs:
         found[self.consumer[rows]] = self.operand[rows]
         return found
 
-    def per_shape(self, values: list[Any], kind: pa.DataType) -> pa.Array:
-        """A value for each instruction, given one for each of `shapes`."""
-        return pa.array(values, kind).take(self.shape)
+    def operand_row(self, consumers: Ints, positions: Ints) -> Ints:
+        """The row among the operands of each consumer's operand at its position."""
+        return find(consumers << 32 | positions & 0xFFFFFFFF, self.consumer << 32 | self.position)
 
-    @cached_property
-    def result_bytes(self) -> Ints:
-        return ints(self.per_shape([shape.bytes for shape in self.shapes], pa.int64()))
+    def per_shape(self, measure: Callable[[Shape], Any], kind: pa.DataType) -> pa.Array:
+        """Measure the shape of each instruction's result."""
+        return pa.array(map(measure, self.shapes), kind).take(self.shape)
 
     def backend_configs(self, rows: Ints) -> list[str]:
         """The settings of the instructions as text: JSON, or MLIR's attributes. Empty where they are binary."""
@@ -116,11 +118,9 @@ class Programs:
             found.append(re.sub(r'[^\s"{},]{1000,}', "...", config.decode(errors="replace")) * config.startswith(b"{"))
         return found
 
-    @staticmethod
-    def find_in_programs(programs: Ints, wanted: pa.Array, their_programs: Ints, keys: pa.Array) -> Ints:
-        """The row of each wanted key among `keys`, where a key means something only within its program."""
-        codes = ints(pa.concat_arrays([wanted, keys]).dictionary_encode().indices)
-        return find(programs << 32 | codes[: len(wanted)], their_programs << 32 | codes[len(wanted) :])
+    def find_by(self, field: str, programs: Ints, wanted: pa.Array) -> Ints:
+        """The instruction that has each wanted name or id in its program."""
+        return find_in_programs(programs, wanted, self.program, self.fields.field(field))
 
     def _levels(self) -> list[Ints]:
         levels: list[Ints] = []
@@ -141,3 +141,9 @@ def texts_at(texts: pa.Array, rows: Ints) -> list[str]:
 
 def full_matches(texts: pa.DictionaryArray, pattern: str) -> Mask:
     return matching(texts, f"^(?:{pattern})$")
+
+
+def find_in_programs(programs: Ints, wanted: pa.Array, their_programs: Ints, keys: pa.Array) -> Ints:
+    """The row of each wanted key among `keys`, where a key means something only within its program."""
+    codes = ints(pa.concat_arrays([wanted, keys]).dictionary_encode().indices)
+    return find(programs << 32 | codes[: len(wanted)], their_programs << 32 | codes[len(wanted) :])

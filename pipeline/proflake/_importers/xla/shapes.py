@@ -45,8 +45,8 @@ _TYPES = {
     35: "f6e3m2fn",
     36: "f6e2m3fn",
 }
-TYPE_NUMBERS = {name: number for number, name in _TYPES.items()}
-_BITS = {name: int(bits[0]) for name in TYPE_NUMBERS if (bits := re.search(r"\d+", name))} | {"pred": 8}
+_TYPE_NUMBERS = {name: number for number, name in _TYPES.items()}
+_BITS = {name: int(bits[0]) for name in _TYPE_NUMBERS if (bits := re.search(r"\d+", name))} | {"pred": 8}
 MAX_BYTES = 2**48
 """No machine holds an array of this size, and sums of smaller ones fit 64 bits."""
 
@@ -101,5 +101,5 @@ def fill_from_text(proto: Any, text: str) -> None:
             shape.element_type = _TUPLE
             open_tuples.append(shape)
         else:
-            shape.element_type = TYPE_NUMBERS.get(token[1], 0)
+            shape.element_type = _TYPE_NUMBERS.get(token[1], 0)
             shape.dimensions.extend(map(int, re.findall(r"\d{1,18}", token[2])))

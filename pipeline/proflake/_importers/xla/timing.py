@@ -5,7 +5,6 @@ whole loop into one kernel, as it does with small loops on a CPU.
 """
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +15,12 @@ from proflake._io.arrays import Ints, Mask, positions
 _TRIP_COUNT = re.compile(r'"known_trip_count":\s*\{\s*"n":\s*"?(\d{1,18})')
 
 
-class Timing(NamedTuple):
-    timed: Ints
-    """For each instruction, the one that was timed for it, which may be itself; -1 if it is not known to have run."""
-    repeats: NDArray[np.float64]
-    """How often it runs in one execution of that instruction; NaN if the program does not say."""
+def find_timing(programs: Programs, has_events: Mask) -> tuple[Ints, NDArray[np.float64]]:
+    """Return the instruction that was timed for each one, and how often it runs in one execution of that.
 
-
-def find_timing(programs: Programs, has_events: Mask) -> Timing:
+    The first may be the instruction itself, and is -1 if it is not known to have run. The second is NaN if the program
+    does not say.
+    """
     holds_events = np.zeros(len(programs), bool)
     for level in reversed(programs.levels[1:]):
         holds_events[programs.parent[level[(has_events | holds_events)[level]]]] = True
@@ -39,15 +36,9 @@ def find_timing(programs: Programs, has_events: Mask) -> Timing:
 
     # A computation counts for its first caller. XLA rarely leaves one with a second, whose work is then unknown.
     sharing = programs.calling[programs.caller[programs.called] != programs.calling]
-    repeats[sharing[programs.has_opcode(CALLERS)[sharing] & ~_is_timed_inside(programs, has_events)[sharing]]] = np.nan
-    return Timing(timed, repeats)
-
-
-def _is_timed_inside(programs: Programs, has_events: Mask) -> Mask:
-    """Whether each instruction names a computation that has events."""
-    found = np.zeros(len(programs), bool)
-    found[programs.calling[np.isin(programs.called, programs.computation[has_events])]] = True
-    return found
+    timed_inside = programs.calling[np.isin(programs.called, programs.computation[has_events])]
+    repeats[np.setdiff1d(sharing[programs.has_opcode(CALLERS)[sharing]], timed_inside)] = np.nan
+    return timed, repeats
 
 
 def _turns(programs: Programs) -> NDArray[np.float64]:

@@ -1,7 +1,5 @@
 """The bytes that each instruction reads from memory and writes to it, if it touches each byte once."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 
@@ -16,15 +14,10 @@ _TOUCHES_NOTHING = (
 )
 
 
-class Traffic(NamedTuple):
-    read: Ints
-    written: Ints
-    """Both are 0 inside a fusion, whose own figures cover what reaches memory."""
-
-
-def find_traffic(programs: Programs) -> Traffic:
+def bytes_accessed(programs: Programs) -> Ints:
+    """The result is 0 inside a fusion, whose own figure covers what reaches memory."""
     result_bytes, consumer = programs.result_bytes, programs.consumer
-    written = made_bytes(programs).copy()
+    written = made_bytes(programs)
     read = result_bytes[programs.operand]
     is_first = programs.position == 0
 
@@ -40,46 +33,31 @@ def find_traffic(programs: Programs) -> Traffic:
     is_fusion, is_fused = programs.has_opcode("fusion"), np.zeros(len(programs), bool)
     for level in programs.levels[1:]:
         is_fused[level] = (is_fusion | is_fused)[programs.parent[level]]
-    fusion_read, fusion_written = _fusion_traffic(programs, read, written)
     counts = ~is_fused & ~programs.has_opcode(_TOUCHES_NOTHING) & ~programs.has_target("AllocateBuffer")
-    return Traffic(
-        np.where(is_fusion, fusion_read, sums(consumer, read, len(programs))) * counts,
-        np.where(is_fusion, fusion_written, written) * counts,
-    )
+    own = sums(consumer, read, len(programs)) + written
+    return np.where(counts, np.where(is_fusion, _fusion_traffic(programs, read, written), own), 0)
 
 
 def made_bytes(programs: Programs) -> Ints:
     """The size of what each instruction is run for. Its result may hold more, such as a library's scratch space."""
-
-    def measured(size_of: list[int]) -> Ints:
-        return ints(programs.per_shape(size_of, pa.int64()))
-
-    shapes = programs.shapes
-    return np.select(
-        [
-            programs.has_opcode("all-reduce-start"),
-            programs.has_opcode("copy-start|send|recv"),
-            # The other asynchronous instructions return their operands, their result and a context.
-            programs.has_opcode(".*-start"),
-            programs.has_target(r"__(cublas|cudnn|onednn)\$.*|te_.*"),
-        ],
-        [
-            programs.result_bytes,
-            measured([shape.at([0] * bool(shape.parts)).bytes for shape in shapes]),
-            measured([shape.at([1] * bool(shape.parts)).bytes for shape in shapes]),
-            measured([shape.bytes - _scratch_bytes(shape) for shape in shapes]),
-        ],
-        programs.result_bytes,
-    )
+    measures = [
+        (programs.has_opcode("all-reduce-start"), lambda shape: shape.bytes),
+        (programs.has_opcode("copy-start|send|recv"), lambda shape: shape.at([0] * bool(shape.parts)).bytes),
+        # The other asynchronous instructions return their operands, their result and a context.
+        (programs.has_opcode(".*-start"), lambda shape: shape.at([1] * bool(shape.parts)).bytes),
+        (programs.has_target(r"__(cublas|cudnn|onednn)\$.*|te_.*"), _without_scratch),
+    ]
+    sizes = [ints(programs.per_shape(measure, pa.int64())) for _, measure in measures]
+    return np.select([applies for applies, _ in measures], sizes, programs.result_bytes)
 
 
-def _scratch_bytes(shape: Shape) -> int:
+def _without_scratch(shape: Shape) -> int:
     """A library call returns its scratch space as a last array of plain bytes."""
     last = shape.parts[-1] if len(shape.parts) > 1 else None
-    return last.bytes if last and last.type in ("s8", "u8") and len(last.dims or ()) == 1 else 0
+    return shape.bytes - (last.bytes if last and last.type in ("s8", "u8") and len(last.dims or ()) == 1 else 0)
 
 
-def _fusion_traffic(programs: Programs, read: Ints, written: Ints) -> tuple[Ints, Ints]:
+def _fusion_traffic(programs: Programs, read: Ints, written: Ints) -> Ints:
     """A fusion reads as much of each parameter as its instructions use, and writes what its last instructions write."""
     count, first = len(programs), programs.operand_at(0)
     is_view = programs.has_opcode("bitcast|reshape") & (first >= 0) & (first < np.arange(count))
@@ -87,12 +65,9 @@ def _fusion_traffic(programs: Programs, read: Ints, written: Ints) -> tuple[Ints
 
     uses = ~is_view[programs.consumer]
     used = np.minimum(sums(viewed[programs.operand[uses]], read[uses], count), programs.result_bytes)
-    parameters = np.flatnonzero(programs.has_opcode("parameter") & (programs.parent >= 0))
+    taken = sums(programs.parent[programs.inner_parameters], used[programs.inner_parameters], count)
 
     of_tuples = sums(programs.consumer, written[viewed[programs.operand]], count)
     returned = np.where(programs.has_opcode("tuple"), of_tuples, written[viewed])
     called = np.flatnonzero((programs.caller >= 0) & (programs.root >= 0))
-    return (
-        sums(programs.parent[parameters], used[parameters], count),
-        sums(programs.caller[called], returned[programs.root[called]], count),
-    )
+    return taken + sums(programs.caller[called], returned[programs.root[called]], count)
