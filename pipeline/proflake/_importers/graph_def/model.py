@@ -61,7 +61,7 @@ def of_meta_graph(meta: Any, sink: Sink, owner: str | None = None) -> Model:
 
 
 def trainable_variables(meta: Any) -> list[str]:
-    """TensorFlow 1 lists them in a collection. TensorFlow 2 marks them among its saved objects, by shared name."""
+    """TensorFlow 1 lists trainable variables in a collection. TensorFlow 2 marks them among its saved objects."""
     tensors = []
     if collection := meta.collection_def.get("trainable_variables"):
         tensors += [messages.parse("saved.VariableDef", data).variable_name for data in collection.bytes_list.value]

@@ -7,14 +7,8 @@ from typing import Any, NamedTuple
 
 from proflake._importers.graph_def.model import Model, trainable_variables
 from proflake._importers.inference.assumptions import Input
-from proflake._importers.inference.outputs import (
-    RESOURCE,
-    by_name,
-    called_functions,
-    data_inputs,
-    functions_of,
-    listed_shapes,
-)
+from proflake._importers.inference.library import Library, by_name, data_inputs
+from proflake._importers.inference.outputs import RESOURCE, listed_shapes
 from proflake._importers.inference.tensor import Shape, shape_of
 from proflake._importers.tensorflow.attrs import attr
 from proflake._io import protos
@@ -100,7 +94,7 @@ def _bound_trainable(meta: Any) -> set[str]:
 def _saved_functions(meta: Any) -> Iterator[Signature]:
     """A SavedModel without signatures, as is common on TF Hub, is used through the functions of its root object."""
     saved = meta.object_graph_def
-    functions = functions_of(meta.graph_def)
+    functions = Library(meta.graph_def).functions
     for child in saved.nodes[0].children if saved.nodes else ():
         if not 0 <= child.node_id < len(saved.nodes):
             continue
@@ -153,7 +147,7 @@ def _likeness(name: str, shape: Any) -> tuple[str, Shape]:
 def _of_bare_graph(model: Model) -> Signature:
     """The outputs are the nodes that nothing reads, except those that only initialise or save."""
     nodes, consumers = by_name(model.graph_def.node), defaultdict(list)
-    functions = functions_of(model.graph_def)
+    library = Library(model.graph_def)
     for name, node in nodes.items():
         for tensor in node.input:
             consumers[tensor.lstrip("^").partition(":")[0]].append(name)
@@ -170,7 +164,7 @@ def _of_bare_graph(model: Model) -> Signature:
     is_empty = any(meta.object_graph_def.nodes for meta in model.meta_graphs)
     outputs = []
     for name in results or [name for name in ends if name not in left_out and not is_empty]:
-        counts = (len(one.signature.output_arg) for one in called_functions(nodes[name], functions).values())
+        counts = (len(one.signature.output_arg) for one in library.called_by(nodes[name]).values())
         outputs += [f"^{name}", *(f"{name}:{slot}" for slot in range(max(counts, default=0)))]
     inputs = [
         Input(name, f"{name}:0", None)

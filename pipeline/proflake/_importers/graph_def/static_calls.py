@@ -8,10 +8,10 @@ from typing import Any
 from proflake._importers.graph_def.model import Model
 from proflake._importers.graph_def.signatures import Signature, signatures_of
 from proflake._importers.inference.assumptions import Assumptions, Input, explainer
-from proflake._importers.inference.blocks import Blocks, Op
+from proflake._importers.inference.blocks import Op
 from proflake._importers.inference.dry_run import DryRun
-from proflake._importers.inference.outputs import functions_of, port_of
-from proflake._importers.inference.tally import Tally
+from proflake._importers.inference.library import Library
+from proflake._importers.inference.passes import Tally
 from proflake._importers.inference.weights import weights_of
 from proflake._importers.output import Sink
 from proflake._importers.plan import RunPlan
@@ -19,9 +19,6 @@ from proflake._importers.sizes import Sizes
 from proflake._importers.tensorflow.attrs import attr
 from proflake._importers.tensorflow.details import add_rows
 from proflake._io import protos
-
-# The analysis of a signature may visit this many ops, and this many more for each node of the file.
-_WORK, _WORK_PER_NODE = 200_000, 50
 
 
 def add_static_calls(model: Model, node_ids: dict[str, int], plan: RunPlan, sink: Sink) -> list[str]:
@@ -36,7 +33,8 @@ def add_static_calls(model: Model, node_ids: dict[str, int], plan: RunPlan, sink
         tensors = _tensors_named(sizes, signature)
         given = {tensors[name]: shape for name, shape in sizes.input_shapes.items()}
         assumptions = Assumptions(sizes.batch_size, given)
-        inputs, tally = _dry_run(signature, assumptions)
+        dry_run = DryRun(Library(signature.graph_def), assumptions)
+        inputs, tally = dry_run.run(signature.nodes, signature.inputs, signature.outputs)
         unused -= {name for name, tensor in tensors.items() if tensor in assumptions.used}
         has_open_batch |= "batch" in assumptions.used
 
@@ -64,18 +62,6 @@ def _tensors_named(sizes: Sizes, signature: Signature) -> dict[str, str]:
     """A name is a signature's key for an input, or else a tensor's, in which `:0` may be left out."""
     keys = {one.key: one.tensor for one in signature.inputs}
     return {name: keys.get(name, name if ":" in name else f"{name}:0") for name in sizes.input_shapes}
-
-
-def _dry_run(signature: Signature, assumptions: Assumptions) -> tuple[list[Input], Tally]:
-    """Return the inputs that the signature needs, with the shapes that were assumed, and the ops that it runs."""
-    functions = functions_of(signature.graph_def)
-    size = len(signature.nodes) + sum(len(function.node_def) for function in functions.values())
-    ports = {one: port_of(one.tensor, {}, {}) for one in signature.inputs}
-    blocks = Blocks(functions)
-    block = blocks.of_graph(signature.nodes, signature.outputs, {name for name, _ in ports.values()})
-    dry_run = DryRun(blocks, assumptions, signature.graph_def.versions.producer, _WORK + _WORK_PER_NODE * size)
-    shapes, tally = dry_run.run(block, {port: one.shape for one, port in ports.items()})
-    return [one._replace(shape=shapes[port]) for one, port in ports.items() if port in shapes], tally
 
 
 def _work_of(tally: Tally) -> Hashable:

@@ -6,14 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from proflake._importers.inference.outputs import (
+from proflake._importers.inference.library import (
     CONTROL,
     MAX_CALL_DEPTH,
+    Library,
     Port,
     by_name,
-    called_functions,
     data_inputs,
-    port_of,
     returned_tensors,
 )
 from proflake._importers.tensorflow.attrs import attr
@@ -40,18 +39,18 @@ class Op:
 
 
 @dataclass(eq=False)
-class Frame:
+class LoopFrame:
     """A loop of TensorFlow 1. Its variables come in by Enter, go round by Merge and Switch, and leave by Exit."""
 
-    parent: "Frame | None" = None
+    parent: "LoopFrame | None" = None
     name: str = ""
-    members: list["Op | Frame"] = field(default_factory=list)
+    members: list["Op | LoopFrame"] = field(default_factory=list)
     """In order. The outermost frame is the graph itself."""
 
 
 @dataclass
 class Block:
-    members: list[Op | Frame]
+    members: list[Op | LoopFrame]
     slots: dict[str, set[int]]
     """The outputs that are needed of each op, and of each of a function's arguments."""
     results: list[Port]
@@ -60,14 +59,14 @@ class Block:
 class Blocks:
     """Makes the blocks of one GraphDef, each once."""
 
-    def __init__(self, functions: dict[str, Any]) -> None:
-        self._functions = functions
+    def __init__(self, library: Library) -> None:
+        self._library = library
         self._blocks: dict[tuple[str, frozenset[int]], Block] = {}
         self._depth = 0
 
-    def of_graph(self, nodes: Mapping[str, Any], outputs: Iterable[str], fed: Collection[str] = ()) -> Block:
+    def of_graph(self, nodes: Mapping[str, Any], outputs: Iterable[str], fed: Collection[str]) -> Block:
         """`outputs` are spelt as inputs are, as `y:0` or `^train`. The nodes in `fed` act as placeholders."""
-        ports = [port_of(tensor, nodes, self._functions) for tensor in outputs]
+        ports = [self._library.port(tensor, nodes) for tensor in outputs]
         return self._block(nodes, "", ports, ports, fed)
 
     def of_function(self, function: Any, slots: Iterable[int]) -> Block:
@@ -75,7 +74,7 @@ class Blocks:
         name, wanted = function.signature.name, frozenset(slots)
         if (name, wanted) not in self._blocks:
             nodes = by_name(function.node_def)
-            results = [port_of(tensor, nodes, self._functions) for tensor in returned_tensors(function)]
+            results = [self._library.port(tensor, nodes) for tensor in returned_tensors(function)]
             needed = [port for slot, port in enumerate(results) if slot in wanted]
             needed += [(node, CONTROL) for node in function.control_ret.values()]
             # A function that returns nothing and lists no side effects is run for all its ops.
@@ -96,9 +95,9 @@ class Blocks:
                 if name in fed:
                     ops[name] = Op(node, name, "Placeholder", name, [], [], {})
                     continue
-                inputs = [port_of(tensor, nodes, self._functions) for tensor in data_inputs(node)]
+                inputs = [self._library.port(tensor, nodes) for tensor in data_inputs(node)]
                 controls = [tensor[1:] for tensor in node.input if tensor.startswith("^")]
-                functions = called_functions(node, self._functions)
+                functions = self._library.called_by(node)
                 ops[name] = Op(node, name, node.op, prefix + name, inputs, controls, functions)
                 waiting += ops[name].producers
         ordered = _in_order(ops.values(), lambda op: _forward_producers(op, ops))
@@ -154,15 +153,15 @@ def _in_order(items: Iterable[Any], needs: Callable[[Any], Iterable[Any]]) -> li
     return ordered
 
 
-def _framed(ordered: list[Op]) -> list[Op | Frame]:
+def _framed(ordered: list[Op]) -> list[Op | LoopFrame]:
     """Group the ops by loop. An Enter counts as outside its loop, and so does an Exit, which waits for all of it."""
     if not any(op.type.endswith("Enter") for op in ordered):
         return [*ordered]
-    graph, ops = Frame(), {op.name: op for op in ordered}
-    frames: dict[tuple[Frame, bytes], Frame] = {}
-    homes: dict[Op | Frame, Frame] = {}
-    feeds: dict[Op, Frame] = {}
-    needs: dict[Op | Frame, list[Op | Frame]] = defaultdict(list)
+    graph, ops = LoopFrame(), {op.name: op for op in ordered}
+    frames: dict[tuple[LoopFrame, bytes], LoopFrame] = {}
+    homes: dict[Op | LoopFrame, LoopFrame] = {}
+    feeds: dict[Op, LoopFrame] = {}
+    needs: dict[Op | LoopFrame, list[Op | LoopFrame]] = defaultdict(list)
     for op in ordered:
         producers = _forward_producers(op, ops)
         home = next((feeds[one] for one in producers if feeds.get(one, graph) is not graph), graph)
@@ -174,40 +173,40 @@ def _framed(ordered: list[Op]) -> list[Op | Frame]:
         needs[home].append(op)
         if op.type.endswith("Enter"):
             name = attr(op.node, "frame_name").s
-            feeds[op] = frames.setdefault((home, name), Frame(home, name.decode(errors="replace")))
+            feeds[op] = frames.setdefault((home, name), LoopFrame(home, name.decode(errors="replace")))
             homes[feeds[op]] = home
     for member in _in_order(homes, needs.__getitem__):
         homes[member].members.append(member)
     return graph.members
 
 
-def ops_within(frame: Frame) -> list[Op]:
+def ops_within(frame: LoopFrame) -> list[Op]:
     """Return the ops of a loop, with those of the loops inside it."""
     members = list(frame.members)
     for member in members:
-        members += member.members if isinstance(member, Frame) else ()
+        members += member.members if isinstance(member, LoopFrame) else ()
     return [member for member in members if isinstance(member, Op)]
 
 
-class FrameParts(NamedTuple):
+class LoopParts(NamedTuple):
     merges: list[tuple[Op, int]]
     """The Merge of each variable, with the place of the input that comes from the turn before."""
-    test: list[Op | Frame]
+    test: list[Op | LoopFrame]
     condition: Op | None
     """The LoopCond; None unless there is exactly one."""
     switches: list[Op]
-    body: list[Op | Frame]
+    body: list[Op | LoopFrame]
 
 
-def split_frame(frame: Frame) -> FrameParts:
+def split_frame(frame: LoopFrame) -> LoopParts:
     """The body is all that follows the Switches on the loop's condition. The rest also runs after the last turn."""
     ops = [member for member in frame.members if isinstance(member, Op)]
     conditions = [op for op in ops if op.type == "LoopCond"]
-    parts = FrameParts([], [], conditions[0] if len(conditions) == 1 else None, [], [])
+    parts = LoopParts([], [], conditions[0] if len(conditions) == 1 else None, [], [])
     back_edges = {op.name for op in ops if op.type.endswith("NextIteration")}
     in_body: set[str] = set()
     for member in frame.members:
-        if isinstance(member, Frame):
+        if isinstance(member, LoopFrame):
             inner = ops_within(member)
             is_body = any(name in in_body for op in inner for name in op.producers)
             in_body.update(op.name for op in inner if is_body)

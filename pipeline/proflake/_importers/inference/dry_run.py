@@ -3,49 +3,54 @@
 from typing import Any
 
 from proflake._importers.inference import weights
-from proflake._importers.inference.assumptions import Assumptions
-from proflake._importers.inference.blocks import Block, Blocks, Frame, Op, ops_within, split_frame
-from proflake._importers.inference.flow import Flow, chosen_side
+from proflake._importers.inference.assumptions import Assumptions, Input
+from proflake._importers.inference.blocks import Blocks, LoopFrame, Op, ops_within, split_frame
+from proflake._importers.inference.library import MAX_CALL_DEPTH, Library, Port
 from proflake._importers.inference.loops import Loop, Test, Turn
 from proflake._importers.inference.outputs import (
-    MAX_CALL_DEPTH,
     RESOURCE,
-    Port,
     argument_tensors,
     declared_shapes,
     has_rule,
     implied_outputs,
     with_declared,
 )
-from proflake._importers.inference.tally import Call, Tally, rewritten, uncounted
+from proflake._importers.inference.passes import Call, Flow, Tally, chosen_side, rewritten, uncounted
 from proflake._importers.inference.tensor import UNKNOWN, Gap, Shape, Tensor, common, hardest_gap, is_complete
 from proflake._importers.tensorflow.attrs import attr
 
 Outcome = tuple[list[Tensor], Tally]
 _TOO_NESTED = Gap("nesting")
 _MOST_UNREAD_SLOTS = 16
+# Nested calls and loops can multiply the ops to visit without end. A dry run may visit this many ops, and this many
+# more for each node of the file.
+_WORK, _WORK_PER_NODE = 200_000, 50
 
 
 class DryRun:
-    def __init__(self, blocks: Blocks, assumptions: Assumptions, producer_version: int, most_work: int) -> None:
-        """`most_work` limits the ops that are visited, as nested calls and loops can multiply them without end."""
-        self._blocks, self._assumptions, self._version = blocks, assumptions, producer_version
-        self._work, self._most_work, self._depth, self._open_loops = 0, most_work, 0, 0
+    def __init__(self, library: Library, assumptions: Assumptions) -> None:
+        self._library, self._blocks, self._assumptions = library, Blocks(library), assumptions
+        self._work = self._most_work = self._depth = self._open_loops = 0
         self._outcomes: dict[tuple[object, ...], Outcome] = {}
         self._fed: dict[Port, Shape] = {}
 
-    def run(self, block: Block, fed: dict[Port, Shape]) -> tuple[dict[Port, Shape], Tally]:
-        """Return the shapes that the fed tensors ended up with, and the ops of one pass through the main graph."""
-        self._fed, flow = fed, Flow(block, {}, is_main=True)
+    def run(self, nodes: dict[str, Any], inputs: list[Input], outputs: list[str]) -> tuple[list[Input], Tally]:
+        """Return the inputs that the outputs need, with the shapes that were assumed, and the ops of one pass."""
+        size = len(nodes) + sum(len(function.node_def) for function in self._library.functions.values())
+        self._most_work = _WORK + _WORK_PER_NODE * size
+        ports = {one: self._library.port(one.tensor, {}) for one in inputs}
+        self._fed = {port: one.shape for one, port in ports.items()}
+        flow = Flow(self._blocks.of_graph(nodes, outputs, {name for name, _ in self._fed}), {}, is_main=True)
         # A given shape may make the declared ones stale, which must be known before any of them is used.
-        members = sorted(block.members, key=lambda member: isinstance(member, Frame) or bool(member.producers))
+        members = sorted(flow.block.members, key=lambda member: isinstance(member, LoopFrame) or bool(member.producers))
         tally = self._run_members(members, flow)
-        return {port: (flow.tensor(port) or UNKNOWN).shape for port in fed if port[0] in flow.outputs}, tally
+        needed = ((one, flow.tensor(port) or UNKNOWN) for one, port in ports.items() if port[0] in flow.outputs)
+        return [one._replace(shape=tensor.shape) for one, tensor in needed], tally
 
-    def _run_members(self, members: list[Op | Frame], flow: Flow) -> Tally:
+    def _run_members(self, members: list[Op | LoopFrame], flow: Flow) -> Tally:
         tally = Tally()
         for member in members:
-            if isinstance(member, Frame):
+            if isinstance(member, LoopFrame):
                 tally.update(self._run_frame(member, flow))
             else:
                 self._run_op(member, flow, tally)
@@ -94,11 +99,11 @@ class DryRun:
         outputs = implied
         if not (implied and all(is_complete(tensor.shape) for tensor in implied)):
             is_stale = self._assumptions.overrides_graph and op.inputs and op.type != "ReadVariableOp"
-            declared = [] if is_stale else declared_shapes(op.node, self._version)
+            declared = [] if is_stale else declared_shapes(op.node, self._library.version)
             if declared and is_complete(declared[0]) and implied and implied[0].gap == Gap("mismatch"):
                 implied = []
             outputs = with_declared(implied, declared)
-        # Every output that is read gets a gap of its own, so that a reason can name it.
+        # Pad the outputs up to the last one that is read, so that each gets a gap that a reason can name.
         read = flow.block.slots[op.name]
         slots = range(1 + min(max(0, *read), len(read) + _MOST_UNREAD_SLOTS))
         if flow.is_main and not op.inputs:
@@ -136,8 +141,7 @@ class DryRun:
         key = (id(block), self._depth, *given)
         if key not in self._outcomes:
             arguments = argument_tensors(function, given, not self._assumptions.overrides_graph)
-            names = (argument.name for argument in function.signature.input_arg)
-            flow = Flow(block, {name: [tensor] for name, tensor in zip(names, arguments, strict=True)})
+            flow = Flow(block, {name: [tensor] for name, tensor in arguments.items()})
             tally = self._run_members(block.members, flow)
             self._outcomes[key] = [flow.tensor(port) or UNKNOWN for port in block.results], tally
         return self._outcomes[key]
@@ -169,7 +173,7 @@ class DryRun:
         self._open_loops -= 1
         return outcome
 
-    def _run_frame(self, frame: Frame, flow: Flow) -> Tally:
+    def _run_frame(self, frame: LoopFrame, flow: Flow) -> Tally:
         parts = split_frame(frame)
         start = [flow.tensor(merge.inputs[1 - back]) for merge, back in parts.merges]
         if None in start:

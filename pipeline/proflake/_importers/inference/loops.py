@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from proflake._importers.inference.tally import Tally, gaps_in, repeated, uncounted
-from proflake._importers.inference.tensor import Counter, Gap, Tensor, Until, either
+from proflake._importers.inference.passes import Tally, gaps_in, repeated, uncounted
+from proflake._importers.inference.tensor import Gap, Ramp, Tensor, Until, either
 
 Test = Callable[[list[Tensor]], tuple[Tensor, Tally]]
 Turn = Callable[[list[Tensor]], tuple[list[Tensor], Tally]]
@@ -72,13 +72,13 @@ class Loop(NamedTuple):
         """Guess that an integer goes on changing as it did in the first turn. `_widened` drops a wrong guess."""
         both = either(first, second, self.name)
         if type(first.scalar) is type(second.scalar) is int and first.scalar != second.scalar and both.values:
-            return both._replace(values=(Counter(self.depth, first.scalar, second.scalar - first.scalar),))
+            return both._replace(values=(Ramp(self.depth, first.scalar, second.scalar - first.scalar),))
         return both
 
     def _widened(self, variable: Tensor, following: Tensor) -> Tensor:
         counter = variable.scalar
-        is_counter = isinstance(counter, Counter) and counter.loop == self.depth
-        if is_counter and following.scalar == Counter(self.depth, counter.at(1), counter.stride):
+        is_counter = isinstance(counter, Ramp) and counter.loop == self.depth
+        if is_counter and following.scalar == Ramp(self.depth, counter.at(1), counter.stride):
             following = following._replace(values=variable.values)
         elif is_counter:
             following = following._replace(values=(None,))
@@ -88,9 +88,9 @@ class Loop(NamedTuple):
         """Replace the values that depend on this loop's turn by those of one turn, or by None if that is unknown."""
 
         def settled(value: object) -> object:
-            if not isinstance(value, Counter | Until) or value.loop != self.depth:
+            if not isinstance(value, Ramp | Until) or value.loop != self.depth:
                 return value
-            return value.at(turn) if isinstance(value, Counter) and turn is not None else None
+            return value.at(turn) if isinstance(value, Ramp) and turn is not None else None
 
         return tensor._replace(values=tuple(map(settled, tensor.values))) if tensor.values else tensor
 

@@ -12,7 +12,7 @@ from proflake._importers.inference.layer_shapes import broadcast
 from proflake._importers.inference.operands import MismatchError, Operands, by_op_type
 from proflake._importers.inference.tensor import MOST_VALUES, elements, narrowed
 
-Shapes = list[int] | tuple[list[int], ...]
+_Result = list[int] | tuple[list[int], ...]
 UNARY = (
     "Relu6?|LeakyRelu|Elu|Selu|Softplus|Softsign|Sigmoid|Sqrt|Rsqrt|Reciprocal|Inv|Abs|Neg|Square|Exp|Expm1|Log|Log1p"
     "|Erfc?|(Sin|Cos|Tan|Asin|Acos|Atan)h?|Sign|Floor|Ceil|Round|Rint"
@@ -66,7 +66,7 @@ def _inserted(shape: list[int], axis: int, size: int) -> list[int]:
     return [*shape[:axis], size, *shape[axis:]]
 
 
-def _unpack(op: Operands) -> Shapes:
+def _unpack(op: Operands) -> _Result:
     shape = op.shape(0)
     del shape[op.attr("axis").i]
     return (shape,) * min(op.attr("num").i, MOST_VALUES)
@@ -155,7 +155,7 @@ def _one_hot(op: Operands) -> list[int]:
     return _inserted(op.shape(0), op.attr("axis").i if "axis" in op.node.attr else -1, op.sizes(1)[0])
 
 
-def _top_k(op: Operands) -> Shapes:
+def _top_k(op: Operands) -> _Result:
     return ([*op.shape(0)[:-1], op.sizes(1)[0] if op.inputs[1:] else op.attr("k").i],) * 2
 
 
@@ -177,12 +177,12 @@ def _rank(op: Operands, index: int) -> int:
     return -1 if shape is None else len(shape)
 
 
-def _with_range(rule: Callable[[Operands], list[int]]) -> Callable[[Operands], Shapes]:
+def _with_range(rule: Callable[[Operands], list[int]]) -> Callable[[Operands], _Result]:
     """A quantized op also returns the least and the greatest value that its output stands for."""
     return lambda op: (rule(op), [], [])
 
 
-_RULES: dict[str, Callable[[Operands], Shapes]] = {
+_RULES: dict[str, Callable[[Operands], _Result]] = {
     f"({UNARY})(Grad)?|Cast|(Zeros|Ones)Like|Assign(Add|Sub)?|BiasAdd(V1)?|LRN(Grad)?|(Log)?Softmax|MaxPool(3D)?Grad"
     "|Erfinv|Lgamma|Digamma|Is(Nan|Inf|Finite)|LogicalNot|Invert|ClipByValue|Cum(sum|prod)|Reverse(V2|Sequence)?|Roll"
     "|MatrixBandPart|MatrixSetDiag(V.)?|FakeQuantWithMinMax(Args|Vars|VarsPerChannel)|QuantizeAndDequantize(V.)?"

@@ -21,6 +21,7 @@ class Gap(NamedTuple):
     """Why a shape, a value or a number of executions is unknown."""
 
     kind: str
+    """`assumptions` words each kind for the user."""
     tensor: str = ""
     """The tensor or op at which the gap begins."""
     shape: Shape = None
@@ -116,7 +117,7 @@ def common(tensors: Iterable[Tensor], where: str) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Counter:
+class Ramp:
     """An integer that is `start + stride * turn`, so that a loop's turns can be counted without going through them.
 
     `loop` keeps the counters of nested loops apart.
@@ -138,24 +139,24 @@ class Until:
     turns: float
 
 
-def over_turns(op_type: str, *values: Any) -> Counter | Until | None:
+def over_turns(op_type: str, *values: Any) -> Ramp | Until | None:
     """Apply an op to two values of which at least one changes with the turn. Returns None if no rule covers it."""
-    loops = {value.loop for value in values if isinstance(value, Counter | Until)}
+    loops = {value.loop for value in values if isinstance(value, Ramp | Until)}
     if len(loops) != 1 or len(values) != 2:
         return None
     (loop,) = loops
     if op_type == "LogicalAnd":
         return Until(loop, min(value.turns for value in values if isinstance(value, Until)))
-    if not all(isinstance(value, Counter | int) for value in values):
+    if not all(isinstance(value, Ramp | int) for value in values):
         return None
-    a, b = (value if isinstance(value, Counter) else Counter(loop, value, 0) for value in values)
+    a, b = (value if isinstance(value, Ramp) else Ramp(loop, value, 0) for value in values)
     if op_type in ("Add", "AddV2"):
-        return Counter(loop, a.start + b.start, a.stride + b.stride)
+        return Ramp(loop, a.start + b.start, a.stride + b.stride)
     if op_type.startswith("Greater"):
         a, b = b, a
     start, stride = a.start - b.start, a.stride - b.stride
     if op_type == "Sub":
-        return Counter(loop, start, stride)
+        return Ramp(loop, start, stride)
     if op_type not in ("Less", "LessEqual", "Greater", "GreaterEqual"):
         return None
     # The condition is now `start + stride * turn < 0`.

@@ -10,7 +10,7 @@ from typing import Any
 from proflake._importers.inference.operands import Operands, by_op_type
 from proflake._importers.inference.tensor import (
     UNKNOWN,
-    Counter,
+    Ramp,
     Shape,
     Tensor,
     checked,
@@ -75,7 +75,7 @@ def _stacked(items: Tensor, rows: Any, shape: Shape) -> Tensor:
 
 def _grown(items: Tensor, change: int) -> Tensor:
     length = items.scalar
-    if isinstance(length, Counter):
+    if isinstance(length, Ramp):
         return items._replace(values=(over_turns("Add", length, change),))
     return items._replace(values=(None if length is None else length + change,))
 

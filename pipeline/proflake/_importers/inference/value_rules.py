@@ -14,7 +14,7 @@ import numpy as np
 
 from proflake._importers.inference.operands import Operands, by_op_type
 from proflake._importers.inference.shape_rules import broadcast_axes, concatenated, slice_index, split, stitched_rows
-from proflake._importers.inference.tensor import MOST_VALUES, Counter, Shape, elements, over_turns
+from proflake._importers.inference.tensor import MOST_VALUES, Ramp, Shape, elements, over_turns
 
 # By TensorFlow's number for a type: how a constant stores it as bytes, and the field that lists it otherwise.
 _STORED_AS = {
@@ -81,7 +81,7 @@ def _reduce(op: Operands) -> Any:
 def _cast(op: Operands) -> Any:
     cast = _CASTS[op.attr("DstT").type]
     return [
-        cast(value) if isinstance(value, int | float) else value if cast is int and isinstance(value, Counter) else None
+        cast(value) if isinstance(value, int | float) else value if cast is int and isinstance(value, Ramp) else None
         for value in op.array(0).flat
     ]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from proflake._importers.inference.blocks import Op
 from proflake._importers.inference.operands import by_op_type
-from proflake._importers.inference.tally import Call
+from proflake._importers.inference.passes import Call
 from proflake._importers.inference.tensor import Tensor, Weight, shape_of
 from proflake._importers.inference.value_rules import SHAPE_READERS
 from proflake._io import protos

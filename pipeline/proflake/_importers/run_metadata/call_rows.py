@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from proflake._importers.graph_def.static_calls import call_attributes
-from proflake._importers.inference.outputs import data_inputs
+from proflake._importers.inference.library import data_inputs
 from proflake._importers.inference.tensor import Shape, contradict, narrowed
 from proflake._importers.run_metadata.definitions import Definition, Definitions
 from proflake._importers.run_metadata.fusions import fused_ops
@@ -14,7 +14,7 @@ LABEL = r"^(?:\[[^\]]*\] *)*(?P<form>[^ ]+ = [^ (]+\(.*\))$"
 _FLOATING = re.compile("FLOAT|DOUBLE|HALF|COMPLEX")
 
 
-class Form(NamedTuple):
+class RanAs(NamedTuple):
     """A node as it ran, which the optimizer may have made differ from the graph's."""
 
     name: str
@@ -22,29 +22,31 @@ class Form(NamedTuple):
     inputs: list[str]
 
 
-class Operand(NamedTuple):
+class RecordedTensor(NamedTuple):
     dtype: str | None
     shape: Shape
 
 
-def form_of(name: str, text: str, definitions: Definitions) -> Form:
+def form_of(name: str, text: str, definitions: Definitions) -> RanAs:
     """Parse `text`: a label like `y = MatMul(x, w)`, or else the node's name, which on a stream may be `y:MatMul`."""
     if call := re.fullmatch(r"[^ ]+ = ([^ (]+)\((.*)\)", text):
-        return Form(name, call[1], [tensor for tensor in call[2].split(", ") if tensor and tensor[0] != "^"])
+        return RanAs(name, call[1], [tensor for tensor in call[2].split(", ") if tensor and tensor[0] != "^"])
     if (node := definitions.main.nodes.get(name)) is not None:
-        return Form(name, node.op, data_inputs(node))
+        return RanAs(name, node.op, data_inputs(node))
     op = re.match(r"[^:]*:([A-Z_]\w*)", text)
-    return Form(name, op[1] if op else None, [])
+    return RanAs(name, op[1] if op else None, [])
 
 
-def call_row(form: Form, output: Operand, inputs: list[Operand], definitions: Definitions) -> dict[str, Any]:
+def call_row(
+    form: RanAs, output: RecordedTensor, inputs: list[RecordedTensor], definitions: Definitions
+) -> dict[str, Any]:
     """Return an execution's `op_calls` row. The graph supplies attributes and any shape that was not recorded."""
     operands, shapes = [output, *inputs], [operand.shape for operand in inputs]
     found = definitions.of(form.name, form.op) if form.op else []
     if len(found) > 1:
         found = [one for one in found if _fits(one, output.shape, shapes)] or found
     # Where several definitions fit, only what they agree on is known.
-    rows = [call_attributes(node, scope.called_functions(node).values()) for scope, node in found] or [{}]
+    rows = [call_attributes(node, definitions.library.called_by(node).values()) for _, node in found] or [{}]
     row = {key: value for key, value in rows[0].items() if all(other[key] == value for other in rows)}
 
     types = [operand.dtype for operand in operands if operand.dtype]
@@ -71,7 +73,7 @@ def _fits(definition: Definition, output: Shape, inputs: list[Shape]) -> bool:
 
 
 def _completed(
-    form: Form, output: Shape, inputs: list[Shape], found: list[Definition], definitions: Definitions
+    form: RanAs, output: Shape, inputs: list[Shape], found: list[Definition], definitions: Definitions
 ) -> tuple[Shape, list[Shape]]:
     main = definitions.main
     inputs = [

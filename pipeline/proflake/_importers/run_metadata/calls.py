@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proflake._importers.inference.outputs import data_inputs
+from proflake._importers.inference.library import data_inputs
 from proflake._importers.output import Sink
-from proflake._importers.run_metadata.call_rows import LABEL, Form, Operand, call_row, form_of
+from proflake._importers.run_metadata.call_rows import LABEL, RanAs, RecordedTensor, call_row, form_of
 from proflake._importers.run_metadata.definitions import Definitions
 from proflake._importers.run_metadata.node_stats import NodeStats
-from proflake._importers.run_metadata.tensors import Shapes
+from proflake._importers.run_metadata.tensors import ShapeTable
 from proflake._importers.tensorflow.details import add_rows
 from proflake._importers.tensorflow.executor import Roles
 from proflake._io import protos
@@ -25,13 +25,17 @@ _RECEIVED = re.compile(r"(.*)/_[0-9]+")
 _FUNCTION_ENDS = {"_Arg", "_Retval", "_DeviceArg", "_DeviceRetval"}
 
 
-class Calls:
-    """Writes `op_calls`. One integer packs a port (node id and slot), and one an operand (shape number and type)."""
+class CallFlattener:
+    """Writes `op_calls`.
 
-    def __init__(self, sink: Sink, nodes: Numbering, definitions: Definitions, shapes: Shapes) -> None:
+    A port is an integer with a node id in its upper half and an output slot in its lower. An operand is one with a
+    number from `shapes` in its upper half and a data type in its lower.
+    """
+
+    def __init__(self, sink: Sink, nodes: Numbering, definitions: Definitions, shapes: ShapeTable) -> None:
         self._sink, self._nodes, self._definitions, self._shapes = sink, nodes, definitions, shapes
         self._form_keys = Numbering()
-        self._forms: list[Form] = []
+        self._forms: list[RanAs] = []
         self._input_ports: list[list[int]] = []
         self._calls = Numbering()
         self._has_bodies = False
@@ -70,7 +74,7 @@ class Calls:
         return call_ids
 
     def _forms_of(self, entries: NodeStats, rows: Ints) -> tuple[Ints, pa.ListArray]:
-        """The number of each row's form, and the ports that it reads."""
+        """Number each row's form, which is its node with the op and inputs that it ran as, and list the ports read."""
         labels = entries.stats.field("timeline_label").take(rows).dictionary_encode()
         stated = pc.struct_field(pc.extract_regex(labels.dictionary, LABEL), "form").take(labels.indices)
         texts = pc.coalesce(stated, entries.stats.field("node_name").take(rows)).dictionary_encode()
@@ -89,7 +93,7 @@ class Calls:
         ports = pa.array([self._input_ports[number] for number in numbers], pa.list_(pa.int64()))
         return np.array(numbers)[group], ports.take(group)
 
-    def _port(self, form: Form, tensor: str) -> int:
+    def _port(self, form: RanAs, tensor: str) -> int:
         if tensor not in self._nodes.numbers and (received := _RECEIVED.fullmatch(tensor)):
             written = self._definitions.main.nodes.get(form.name)
             spellings = data_inputs(written) if written is not None else []
@@ -101,7 +105,9 @@ class Calls:
     def _row(self, call_id: int) -> dict[str, object]:
         form, *operands = np.frombuffer(self._calls.values[call_id], np.int64).tolist()
         output, *inputs = (
-            Operand(protos.data_type_name(operand & 0xFFFFFFFF) if operand else None, self._shapes.dims[operand >> 32])
+            RecordedTensor(
+                protos.data_type_name(operand & 0xFFFFFFFF) if operand else None, self._shapes.dims[operand >> 32]
+            )
             for operand in operands
         )
         # If no function's body was timed, a call that the graph does not define must not count as free.

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from proflake._importers.inference.outputs import MAX_CALL_DEPTH, functions_of
-from proflake._importers.inference.scope import Library, Scope
+from proflake._importers.inference.library import MAX_CALL_DEPTH, Library
+from proflake._importers.inference.scope import Scope
 
 # Inlining puts the caller's name before a node's, and for a branch or loop the part that it is in.
 _INLINED_PART = re.compile(r"(then|else|body|cond|branch\d+)/_\d+/")
@@ -22,13 +22,14 @@ class Definition(NamedTuple):
 
 class Definitions:
     def __init__(self, graph_def: Any) -> None:
-        self._library = Library(functions_of(graph_def), {}, graph_def.versions.producer)
-        self.main = Scope(graph_def.node, self._library)
+        self.library = Library(graph_def)
+        self._bodies: dict[str, Scope] = {}
+        self.main = Scope(graph_def.node, self.library, self._bodies)
         self._placed: dict[str, list[Definition]] = defaultdict(list)
 
     def add_partition(self, graph_def: Any) -> None:
         """Add a graph as it was optimized and run. Its nodes are preferred to those of the graph as written."""
-        scope = Scope(graph_def.node, self._library)
+        scope = Scope(graph_def.node, self.library, self._bodies)
         for name, node in scope.nodes.items():
             self._placed[name].append(Definition(scope, node))
 
@@ -39,7 +40,7 @@ class Definitions:
 
     def named(self, name: str) -> list[Definition]:
         """Return the nodes that have this name, in the graph or any function, or that inlining gave this name."""
-        starts = (name, *_prefixes(name)) if self._library.functions else ()
+        starts = (name, *_prefixes(name)) if self.library.functions else ()
         scopes = dict.fromkeys(scope for start in starts for scope in self._functions_by_node.get(start, ()))
         found, places = [], [(scope, name) for scope in (self.main, *scopes)]
         for _ in range(MAX_CALL_DEPTH):
@@ -51,8 +52,8 @@ class Definitions:
     @cached_property
     def _functions_by_node(self) -> dict[str, list[Scope]]:
         index = defaultdict(list)
-        for function in self._library.functions.values():
-            scope = Scope(function.node_def, self._library, function)
+        for function in self.library.functions.values():
+            scope = self.main.body(function, given=(), depth=0)
             for name in scope.nodes:
                 index[name].append(scope)
         return index

@@ -14,7 +14,7 @@ from proflake._schema.profile import EXEC_BYTES
 from proflake._timeline.columns import Numbering, groups, ranks
 
 
-class Execs:
+class ExecMerger:
     def __init__(self, sink: Sink, repeated_steps: Collection[int]) -> None:
         """Entries of `repeated_steps` come in more than one message, so they wait for `finish`."""
         self._sink = sink

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from proflake._importers.inference.outputs import data_inputs
+from proflake._importers.inference.library import data_inputs
 from proflake._importers.inference.scope import Scope
 from proflake._importers.inference.shape_rules import UNARY
 from proflake._importers.run_metadata.definitions import Definitions

@@ -21,8 +21,9 @@ class NodeStats:
     listings: list[str]
     """The names that entries are listed under: each a device, or one of its streams."""
     places: list[Place]
+    """For each listing, its device and stream."""
     thread_names: list[dict[int, str]]
-    """This and `places` have one item per listing."""
+    """For each listing, its threads' names by id."""
     listing: Ints
     """Each entry's place in `listings`."""
     step: Ints

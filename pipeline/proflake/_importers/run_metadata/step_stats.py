@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proflake._importers.output import Sink
-from proflake._importers.run_metadata.calls import Calls
+from proflake._importers.run_metadata.calls import CallFlattener
 from proflake._importers.run_metadata.definitions import Definitions
-from proflake._importers.run_metadata.execs import Execs, is_gpu_allocator
+from proflake._importers.run_metadata.execs import ExecMerger, is_gpu_allocator
 from proflake._importers.run_metadata.node_stats import NodeStats, node_stats_of
-from proflake._importers.run_metadata.tensors import Shapes, buffer_columns, tensor_columns
+from proflake._importers.run_metadata.tensors import ShapeTable, buffer_columns, tensor_columns
 from proflake._importers.tensorflow.details import add_rows
 from proflake._importers.tensorflow.executor import Listed, Roles, roles_of
 from proflake._io.arrays import Ints, Mask, constant, fields, items, offsets_of, positions, sums
@@ -26,10 +26,10 @@ class StepStatsFlattener:
     def __init__(self, sink: Sink, nodes: Numbering, definitions: Definitions, repeated_steps: Collection[int]) -> None:
         self._sink, self._nodes = sink, nodes
         self._event_count = 0
-        self.shapes = Shapes(sink)
+        self.shapes = ShapeTable(sink)
         self.clock = Clock()
-        self.execs = Execs(sink, repeated_steps)
-        self.calls = Calls(sink, nodes, definitions, self.shapes)
+        self.execs = ExecMerger(sink, repeated_steps)
+        self.calls = CallFlattener(sink, nodes, definitions, self.shapes)
         self.miss_accelerator_stream = False
 
     def add(self, steps: list[int], owners: Ints, devices: pa.StructArray) -> None:

@@ -12,7 +12,7 @@ from proflake._importers.output import Sink
 from proflake._importers.run_metadata.definitions import Definitions
 from proflake._importers.run_metadata.node_stats import decode_devices
 from proflake._importers.run_metadata.step_stats import StepStatsFlattener
-from proflake._importers.run_metadata.tensors import Shapes, type_names
+from proflake._importers.run_metadata.tensors import ShapeTable, type_names
 from proflake._importers.tensorflow.details import add_details
 from proflake._io import columnar, wire
 from proflake._io.arrays import fields, items, offsets_of
@@ -78,7 +78,7 @@ def _add_graphs(meta: Any, step: int, subgraphs: Subgraphs, definitions: Definit
                 subgraphs.add_graph(getattr(graphs, f"{kind}_graph"), kind, step)
 
 
-def _add_costs(meta: Any, step: int, shapes: Shapes, sink: Sink) -> None:
+def _add_costs(meta: Any, step: int, shapes: ShapeTable, sink: Sink) -> None:
     add_details(sink, meta.session_metadata, step=step)
     add_details(sink, meta.cost_graph, without=("node",), step=step)
     if not meta.cost_graph.node:

@@ -18,7 +18,7 @@ from proflake._io.messages import parse
 from proflake._timeline.columns import Numbering
 
 
-class Shapes:
+class ShapeTable:
     """Parses each distinct TensorShapeProto once."""
 
     def __init__(self, sink: Sink) -> None:
@@ -59,7 +59,8 @@ def type_names(numbers: pa.Array) -> pa.Array:
 def flatten(plan: RunPlan, sink: Sink) -> Facts:
     """Read a TensorDescription that is alone, as a run of one node whose output it describes."""
     data = b"".join(plan.sources[0].message_chunks())
-    description, shapes = columnar.decode("run.TensorDescription", [data], ("TensorDescription.shape",)), Shapes(sink)
+    description = columnar.decode("run.TensorDescription", [data], ("TensorDescription.shape",))
+    shapes = ShapeTable(sink)
     shape = shapes.column(shapes.numbers(description.field("shape")))
     keys = {"node_id": [0], "role": ["output"], "slot": [0]}
     sink.add("tensors", pa.table(keys | tensor_columns(description, shape)))

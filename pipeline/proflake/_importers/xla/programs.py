@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._errors import MalformedError
-from proflake._importers.xla.shapes import Shape, parse_shape
+from proflake._importers.xla.shapes import HloShape, parse_shape
 from proflake._io import columnar
 from proflake._io.arrays import Ints, Mask, ints, items, matching, merged, positions
 from proflake._timeline.columns import find
@@ -100,7 +100,7 @@ class Programs:
         """The row among the operands of each consumer's operand at its position."""
         return find(consumers << 32 | positions & 0xFFFFFFFF, self.consumer << 32 | self.position)
 
-    def per_shape(self, measure: Callable[[Shape], Any], kind: pa.DataType) -> pa.Array:
+    def per_shape(self, measure: Callable[[HloShape], Any], kind: pa.DataType) -> pa.Array:
         """Measure the shape of each instruction's result."""
         return pa.array(map(measure, self.shapes), kind).take(self.shape)
 

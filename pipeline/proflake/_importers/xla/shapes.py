@@ -51,15 +51,15 @@ MAX_BYTES = 2**48
 """No machine holds an array of this size, and sums of smaller ones fit 64 bits."""
 
 
-class Shape(NamedTuple):
+class HloShape(NamedTuple):
     type: str | None
     """XLA's name for the type of the elements; None if it is unknown to us. A tuple has that of its first array."""
     dims: list[int] | None
     """A tuple has those of its first array."""
     bytes: int
-    parts: tuple["Shape", ...] = ()
+    parts: tuple["HloShape", ...] = ()
 
-    def at(self, index: Iterable[int]) -> "Shape":
+    def at(self, index: Iterable[int]) -> "HloShape":
         """The part of a tuple that the path of positions leads to."""
         shape = self
         for position in index:
@@ -67,23 +67,23 @@ class Shape(NamedTuple):
         return shape
 
 
-_NOTHING = Shape(None, None, 0)
+_NOTHING = HloShape(None, None, 0)
 
 
-def parse_shape(serialized: bytes) -> Shape:
+def parse_shape(serialized: bytes) -> HloShape:
     return _shape(messages.parse("hlo.ShapeProto", serialized)) if serialized else _NOTHING
 
 
-def _shape(proto: Any) -> Shape:
+def _shape(proto: Any) -> HloShape:
     if proto.element_type == _TUPLE:
         parts = tuple(map(_shape, proto.tuple_shapes))
         first = parts[0] if parts else _NOTHING
-        shape = Shape(first.type, first.dims, sum(part.bytes for part in parts), parts)
+        shape = HloShape(first.type, first.dims, sum(part.bytes for part in parts), parts)
     else:
         name, dims = _TYPES.get(proto.element_type), list(proto.dimensions)
         if len(dims) > 64 or min(dims, default=0) < 0:
             raise MalformedError("an array has an impossible shape")
-        shape = Shape(name, dims, (math.prod(dims) * _BITS.get(name or "", 0) + 7) // 8)
+        shape = HloShape(name, dims, (math.prod(dims) * _BITS.get(name or "", 0) + 7) // 8)
     if shape.bytes >= MAX_BYTES:
         raise MalformedError("an array has an impossible size")
     return shape

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from proflake._importers.xla.programs import Programs
-from proflake._importers.xla.shapes import Shape
+from proflake._importers.xla.shapes import HloShape
 from proflake._io.arrays import Ints, ints, sums
 from proflake._timeline.nesting import follow
 
@@ -51,7 +51,7 @@ def made_bytes(programs: Programs) -> Ints:
     return np.select([applies for applies, _ in measures], sizes, programs.result_bytes)
 
 
-def _without_scratch(shape: Shape) -> int:
+def _without_scratch(shape: HloShape) -> int:
     """A library call returns its scratch space as a last array of plain bytes."""
     last = shape.parts[-1] if len(shape.parts) > 1 else None
     return shape.bytes - (last.bytes if last and last.type in ("s8", "u8") and len(last.dims or ()) == 1 else 0)
