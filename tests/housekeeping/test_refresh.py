@@ -79,6 +79,8 @@ def test_a_source_that_is_gone_or_changed_is_named_and_its_run_stays(cli, folder
     assert [run for run, run_id in rows("lake", "SELECT run, run_id FROM runs") if ids[run] != run_id] == [
         "logs/rival.pb"
     ]
+    result = cli("refresh", "lake", "logs/old.pb", "--allow-missing")
+    assert (result.status, result.err.splitlines()[-1]) == (0, "proflake: 1 run skipped")
 
 
 def test_a_source_that_changes_between_hashing_and_decoding_is_noticed(improve, monkeypatch):

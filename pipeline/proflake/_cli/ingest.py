@@ -121,9 +121,10 @@ def _report(args: argparse.Namespace, outcomes: list[proflake.Outcome]) -> int:
 
 def _counts(outcomes: list[proflake.Outcome], command: str) -> str:
     counts = Counter[str](outcome.status for outcome in outcomes)
+    nouns = _COUNTED if command == "ingest" else _COUNTED | {"skipped": "run"}
     parts = {
         status: f"{counted(counts[status], noun)} {status.replace('would_', 'to ')}"
-        for status, noun in _COUNTED.items()
+        for status, noun in nouns.items()
         if counts[status]
     }
     # Of the files that `ingest` skips, only those of dropped runs have a run.

@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
 from proflake._discover import sniff
 from proflake._discover.archives import PackedCaptureError
+from proflake._discover.grouping import role
 from proflake._discover.repeats import host_of, repeated_kinds, repeats
 from proflake._discover.walk import Candidate, side_by_side
 from proflake._errors import InputError
 from proflake._importers.registry import KINDS
 from proflake._io import storage
-from proflake._io.source import EmptyFileError, ForeignFileError, Ingested, Source
+from proflake._io.source import EmptyFileError, Fingerprint, ForeignFileError, Ingested, Source
 
 
 class Verdict(NamedTuple):
@@ -49,7 +50,31 @@ def examine_folder(
         examine = partial(_examine, beside=present, forced_kind=forced_kind, lake=lake)
         wave = [file for file in files if len(repeated_kinds(file.path)) == count]
         verdicts.update(zip(wave, side_by_side(examine, wave, is_remote), strict=True))
+    by_name: dict[str, dict[Candidate, Verdict]] = defaultdict(dict)
+    for file, verdict in verdicts.items():
+        if verdict.action != "skip" and role(verdict.source) and not verdict.is_unreachable:
+            by_name[storage.plain_name(file.path)][file] = verdict
+    for namesakes in by_name.values():
+        if len(namesakes) > 1:
+            verdicts.update(_copies_among(namesakes))
     return {file: verdicts[file] for file in files}
+
+
+def _copies_among(namesakes: Mapping[Candidate, Verdict]) -> Iterator[tuple[Candidate, Verdict]]:
+    """Skip the copies that `gzip -k` makes of a run's files, or is still writing, so that no file joins a run twice."""
+    originals: dict[Fingerprint, Source] = {}
+    errors = {file: verdict.error for file, verdict in namesakes.items() if verdict.error}
+    for file, verdict in namesakes.items():
+        source = verdict.source
+        try:
+            if file not in errors and (first := originals.setdefault(source.fingerprint(), source)) is not source:
+                yield file, verdict._replace(action="skip", reason=f"it is a copy of {first.path}")
+        except InputError as error:
+            errors[file] = error
+    if first_whole := next(iter(originals.values()), None):
+        for file, cause in errors.items():
+            reason = f"{cause.cause}; {first_whole.path} is read in its place"
+            yield file, namesakes[file]._replace(action="skip", reason=reason, error=cause)
 
 
 def _examine(
