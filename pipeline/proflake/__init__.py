@@ -3,9 +3,9 @@
 The names here are the whole public interface. Each is imported on first use, which keeps start-up quick.
 """
 
+import builtins
 import re
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from proflake._errors import InputError, LakeError, ProflakeError, QueryError, UsageError
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from proflake._lake.maintenance import Problem as Problem, verify as verify
 
 # Only type checkers run the imports above. So that each name is listed once, its module is read from their text.
-_IMPORTS = re.findall(r"(?m)^    from (\S+) import (.*)", Path(__file__).read_text("utf-8"))
+with builtins.open(__file__, encoding="utf-8") as _this_file:
+    _IMPORTS = re.findall(r"(?m)^    from (\S+) import (.*)", _this_file.read())
 _HOMES = {name: module for module, names in _IMPORTS for name in re.findall(r"as (\w+)", names)}
 
 __all__ = ["InputError", "LakeError", "ProflakeError", "QueryError", "UsageError", "__version__"]
