@@ -90,7 +90,18 @@ def test_closed_standard_streams_do_no_harm(tmp_path):
 
 
 def test_imports_run_one_way_and_form_no_cycle():
-    layers = ["_schema", "_io", "_lake", "_importers", "_discover", "_ingest", "_engine", "_console", "_housekeeping"]
+    layers = [
+        "_schema",
+        "_io",
+        "_lake",
+        "_timeline",
+        "_importers",
+        "_discover",
+        "_ingest",
+        "_engine",
+        "_console",
+        "_housekeeping",
+    ]
     layers += ["_render", "_analyses", "_api", "_cli"]
     package = ROOT / "pipeline/proflake"
     files = {

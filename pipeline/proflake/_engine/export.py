@@ -72,7 +72,7 @@ def _table(root: str, name: str, has_folder: bool) -> str:
     scan = f"FROM read_parquet({files}, hive_partitioning = false, schema = MAP {{\n    {columns}}})"
     if name != "runs":
         return f"{scan}\nWHERE run_id IN (SELECT run_id FROM runs)"
-    # The records that count are those that `_each_once` of records.py keeps.
+    # The records that count are those that `superseding.each_run_once` keeps.
     return f"""WITH records AS ({scan})
 SELECT {scans.WITH_ONE_CLOCK}
 FROM records ANTI JOIN records renamed ON records.run_id = renamed.renamed_from

@@ -15,21 +15,21 @@ from proflake._engine import errors, scans
 from proflake._engine.catalog import HIDDEN
 from proflake._engine.summaries import Run as Run, Summaries
 from proflake._errors import LakeError
-from proflake._io.secrets import tags_without_secrets, without_secrets
-from proflake._lake import layout
+from proflake._lake import layout, old_secrets
 from proflake._lake.snapshot import LakeReader
+from proflake._lake.superseding import each_run_once
 
 ATTEMPTS = 50
 KEEPS_CHANGING = "the lake keeps changing under the query; try again"
 
 # Up to this many records are quicker to read from their own files than to find in the summaries.
 _FEW_RECORDS = 8
-_COLUMNS_WITH_URLS = ("run", "ingested_as", "sources", "tags", "ingested_tags")
 # What a `Run` is made of, and last the columns with URLs if one of them may hold a secret.
 _FIELDS_OF_RUN = f"""
     run, run_id, record_number, run_id || md5(coalesce(tags::VARCHAR, '')), tags['capture'],
-    renamed_from, capture_id, epoch_us(ingested_at),
-    if(regexp_matches(run || sources::VARCHAR, ':/.*[@?#]'), struct_pack({", ".join(_COLUMNS_WITH_URLS)}), NULL)"""
+    renamed_from, capture_id, coalesce(epoch_us(ingested_at), 0),
+    if(regexp_matches(run || sources::VARCHAR, '{old_secrets.SUSPECT}'),
+       struct_pack({", ".join(old_secrets.COLUMNS)}), NULL)"""
 
 
 class Records:
@@ -56,7 +56,7 @@ class Records:
         if names is None:
             if self._checked is not None:
                 layout.between_renames(self._reader.store, partial(self._load_changes, None))
-                self._checked, self._all = None, self._named_apart(_each_once(self._loaded.values()))
+                self._checked, self._all = None, self._named_apart(each_run_once(self._loaded.values()))
             return self._all
         keys = set(map(layout.name_key, wanted := set(names)))
         if self._checked is not None:
@@ -67,7 +67,7 @@ class Records:
             found = [run for run in found if layout.name_key(run.name) == layout.key_of(run.run_id)]
             # A name that has lost a secret is not the one that the record's key was made of, so it is searched for.
             if not any(":/" in name for name in wanted.difference(run.name for run in found)):
-                return sorted(_each_once(found))
+                return sorted(each_run_once(found))
         return [run for run in self.runs() if run.name in wanted]
 
     def _named_apart(self, runs: list[Run]) -> list[Run]:
@@ -139,7 +139,7 @@ class Records:
             if (key := layout.key_of(run_id or "")) not in keys:
                 raise LakeError("a run's record is not that of its name; try `proflake verify`")
             run = Run(name, run_id, versions[key], *fields)
-            if with_urls and (clean := _cleaned(with_urls)) != with_urls:
+            if with_urls and (clean := old_secrets.secret_free_columns(with_urls)):
                 self._without_secrets[run.number] = clean
                 run = run._replace(name=clean["run"], capture=clean["tags"].get("capture"), has_secret=True)
             self._loaded[key] = run
@@ -153,7 +153,7 @@ class Records:
         if not (hidden := [run for run in runs if run.has_secret]):
             return query
         values = {run.run_id: self._without_secrets[run.number] | {"run": run.name} for run in hidden}
-        return scans.with_values(query, _COLUMNS_WITH_URLS if table == "runs" else ["run"], values)
+        return scans.with_values(query, old_secrets.COLUMNS if table == "runs" else ["run"], values)
 
     def row_counts(self, runs: Sequence[Run]) -> list[tuple[str, str, int]]:
         """Return the `run_id`, the table and the number of rows of each of the runs' files."""
@@ -170,29 +170,3 @@ class Records:
             found = self._connection.execute(f"SELECT {figures} FROM {self._files_of(runs)} GROUP BY ALL").fetchall()
             self._files = runs, {table: (ids.split(","), rows) for table, ids, rows in found}
         return self._files[1]
-
-
-def _each_once(runs: Collection[Run]) -> list[Run]:
-    """Leave out the old record of an unfinished `rename`, and the later twins of jobs that raced for one capture.
-
-    `export.py` has the same rule in SQL.
-    """
-    renamed = {run.renamed_from for run in runs}
-    first: dict[str, Run] = {}
-    for run in sorted(runs, key=lambda run: (run.ingested_micros or 0, run.run_id)):
-        if run.run_id not in renamed:
-            first.setdefault(run.capture_id or run.run_id, run)
-    return list(first.values())
-
-
-def _cleaned(record: Mapping[str, Any]) -> dict[str, Any]:
-    paths = [source[field] or "" for source in record["sources"] for field in ("path", "location")]
-    sources = [
-        source | {field: source[field] and without_secrets(source[field]) for field in ("path", "location")}
-        for source in record["sources"]
-    ]
-    names = {column: record[column] and without_secrets(record[column]) for column in ("run", "ingested_as")}
-    tags = {
-        column: record[column] and tags_without_secrets(record[column], paths) for column in ("tags", "ingested_tags")
-    }
-    return names | tags | {"sources": sources}

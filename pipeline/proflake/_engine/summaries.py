@@ -32,7 +32,8 @@ class Run(NamedTuple):
     """Its tag `capture`."""
     renamed_from: str | None
     capture_id: str | None
-    ingested_micros: int | None
+    ingested_at: int
+    """In microseconds."""
     has_secret: bool = False
     """Whether an older release stored a URL's password or query in the record. `name` is without it."""
 

@@ -54,7 +54,7 @@ class _Copier:
         self._originals, self._present = Inventory(origin), Inventory(store)
         hashes = {each for record in chosen.records.values() for each in record.hashes}
         self._stored, self._dropped = map(_by_main_hash, (self._present.mentioning(hashes), dropped.read(store)))
-        self._repeats = {each.row["ingested_at"]: each for each in self._present.mentioning(["xspace_json"])}
+        self._repeats = {each.ingested_at: each for each in self._present.mentioning(["xspace_json"])}
         self._moves_whole_lake = runs is None and where is None and not self._present.keys()
         self._preparing, self._is_prepared = threading.Lock(), False
         with explained(store.url, "write to"):
@@ -106,7 +106,7 @@ class _Copier:
         parts = [
             other for each in record.hashes for other in self._stored[each] if set(other.hashes) < set(record.hashes)
         ]
-        json = self._repeats.get(record.row["ingested_at"])
+        json = self._repeats.get(record.ingested_at)
         candidates = [*parts, *([json] if json and json.kind != record.kind else [])]
         return (
             [
@@ -156,7 +156,7 @@ def _what_became_of(store: Store, record: Record) -> Record | None:
     """A run keeps its inputs and its `ingested_at` under every name. One that is replaced keeps only its name."""
     inventory = Inventory(store)
     same_inputs = [other for other in inventory.mentioning(record.hashes[:1]) if _inputs(other) == _inputs(record)]
-    renamed = (other for other in same_inputs if other.row["ingested_at"] == record.row["ingested_at"])
+    renamed = (other for other in same_inputs if other.ingested_at == record.ingested_at)
     return next(renamed, inventory.get(record.key))
 
 

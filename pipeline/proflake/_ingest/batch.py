@@ -109,9 +109,7 @@ def _ingested_files(
 ) -> dict[str, Ingested]:
     """Return every file of the runs that came from these locations, as it was when last ingested."""
     files = {}
-    for record in sorted(
-        [*dropped_runs, *inventory.mentioning(locations)], key=lambda record: record.row["ingested_at"]
-    ):
+    for record in sorted([*dropped_runs, *inventory.mentioning(locations)], key=lambda record: record.ingested_at):
         # A run that is about to be read again may get another kind, so its files are examined afresh.
         versions = () if replace and rules.is_stale(record) else record.row.get("source_versions") or ()
         for source, version in zip(record.sources, versions, strict=False):

@@ -36,7 +36,7 @@ def columns(
     if (
         earlier
         and origin in ("file", "ingest")
-        and (before := earlier.row.get("captured_at") or earlier.row["ingested_at"]) < when
+        and (before := earlier.row.get("captured_at") or earlier.ingested_at) < when
     ):
         when, origin = before, earlier.row.get("captured_at_from") or "ingest"
     return {"captured_at": when, "captured_at_from": origin}
@@ -45,7 +45,7 @@ def columns(
 def is_of_same_day(source: Source, record: Record) -> bool:
     """Say whether, by its path and its time, a file could have been written along with a stored run's."""
     when = columns(None, source, {}, datetime.now(UTC).replace(tzinfo=None))["captured_at"]
-    stored = filter(None, [record.row.get("captured_at"), record.row["ingested_at"]])
+    stored = filter(None, [record.row.get("captured_at"), record.ingested_at])
     return any(abs(when - each) < _SAME_DAY for each in stored)
 
 

@@ -1,4 +1,4 @@
-"""All the records of a lake, as writers need them, and the rule for which of them count as runs.
+"""All the records of a lake, as writers need them.
 
 Fetching a record is far quicker than parsing it, so the bytes are searched first and few records are parsed. The
 searches rely on Parquet's plain encoding, which puts a text's length, in four bytes, before the text.
@@ -11,8 +11,10 @@ from collections.abc import Collection
 from proflake._lake import layout, old_secrets, records
 from proflake._lake.records import Record
 from proflake._lake.storage import Blob, Store, explained
+from proflake._lake.superseding import each_run_once
 
 _MOST_TEXTS_TO_SEARCH_FOR = 50
+# A text of 41 bytes may be a `run_id`, and one of 32 a `capture_id`.
 _RUN_ID_OR_CAPTURE_ID = re.compile(rb"[\x29\x20]\0\0\0([0-9a-f-]{32})")
 
 
@@ -40,19 +42,13 @@ class Inventory:
         self._fetched = same | layout.fetch_records(self._store, listed.keys() - same.keys())
 
     def _find_superseded(self) -> list[Record]:
-        """A run that is renamed or moved has two records for a while, and so has a capture that two jobs raced for."""
+        """Only records that share a `run_id` or a `capture_id` can supersede each other, so only those are parsed."""
         ids = {key: set(_RUN_ID_OR_CAPTURE_ID.findall(blob.data)) for key, blob in self._fetched.items()}
         counts = Counter(each for found in ids.values() for each in found)
         linked = [self._record(key) for key, found in ids.items() if any(counts[each] > 1 for each in found)]
-        linked = sorted((record for record in linked if not record.damaged), key=_seniority)
-        renamed = {record.renamed_from for record in linked}
-        holders: dict[str | None, Record] = {}
-        return [
-            record
-            for record in linked
-            if record.run_id in renamed
-            or (record.capture_id and holders.setdefault(record.capture_id, record) is not record)
-        ]
+        linked = [record for record in linked if not record.damaged]
+        kept = {record.key for record in each_run_once(linked)}
+        return [record for record in linked if record.key not in kept]
 
     def get(self, key: str) -> Record | None:
         return self._record(key) if key in self._live else None
@@ -86,7 +82,3 @@ class Inventory:
         if (key, blob.version) not in self._parsed:
             self._parsed[key, blob.version] = records.parse(key, blob)
         return self._parsed[key, blob.version]
-
-
-def _seniority(record: Record) -> tuple[object, str]:
-    return record.row["ingested_at"], record.run_id

@@ -21,7 +21,7 @@ def secret_free_columns(row: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     paths = [source[field] for source in row["sources"] for field in _PATHS]
     tags = {
-        column: row.get(column) and sorted(tags_without_secrets(dict(row[column]), paths).items())
+        column: None if row.get(column) is None else tags_without_secrets(dict(row[column]), paths)
         for column in ("tags", "ingested_tags")
     }
     return names | tags | {"sources": sources}

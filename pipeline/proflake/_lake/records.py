@@ -60,6 +60,10 @@ class Record:
         return self.row.get("capture_id")
 
     @property
+    def ingested_at(self) -> Any:
+        return self.row["ingested_at"]
+
+    @property
     def ingested_as(self) -> str:
         """The run's name before any `rename`."""
         return self.row.get("ingested_as") or self.run
