@@ -230,7 +230,7 @@ def test_pprof_has_every_matmul(quick, lake, cli, tmp_path):
 def test_steps_are_not_planned_with_a_loop_over_all_events_for_each_step(quick, lake):
     with proflake.open(lake) as session:
         plan = session.sql("EXPLAIN (FORMAT json) FROM step_breakdown WHERE run = 'jax-mlp'").fetchall()[0][1]
-    assert "ASOF_JOIN" in plan
+    assert ("NESTED_LOOP_JOIN" in plan, "HASH_JOIN" in plan) == (False, True)
 
 
 def test_edges_lead_through_loops_and_tuples(quick, lake):

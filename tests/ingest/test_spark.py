@@ -20,6 +20,7 @@ from builders import DATA, rows
 from input_files import write
 from lakes import leftovers, vacuum_everything
 from manual import examples, lay_out
+from proflake._io.protos import message
 from proflake._lake.layout import name_key, open_store
 from proflake._schema import TABLES
 
@@ -44,7 +45,9 @@ def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
     write(folder, {f"{kind}/file": kind for kind in ("xspace", "timeline", "event_file", "run_metadata")})
     for n in range(COPIES):
-        shutil.copy(DATA / ("mlp.pb", "towers.pb")[n % 2], folder / f"profile_{n}")
+        # Each is a capture of its own, since a string that nothing refers to is added to it.
+        unused = message("profile.ProfileProto")(id_to_string={10**6: str(n)}).SerializeToString()
+        (folder / f"profile_{n}").write_bytes((DATA / ("mlp.pb", "towers.pb")[n % 2]).read_bytes() + unused)
     return folder
 
 
@@ -56,7 +59,7 @@ def local(tmp_path_factory, logs):
 
 def contents(lake):
     """A digest of every table, but for what differs with each attempt."""
-    varying = dict.fromkeys(TABLES, "run_id") | {"runs": "run_id, files, ingested_at"}
+    varying = dict.fromkeys(TABLES, "run_id") | {"runs": "run_id, files, ingested_at, source_versions"}
     query = "SELECT count(*), sum(hash(t)) FROM (SELECT * EXCLUDE ({}) FROM {}) t"
     with proflake.open(lake) as opened:
         return {table: opened.sql(query.format(varying[table], table)).fetchall() for table in TABLES}

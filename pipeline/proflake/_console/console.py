@@ -107,8 +107,7 @@ class Console:
                 self._names.provide(catalog.names(), for_reading=False)
             cursor.in_transaction = begins
         elif cursor.in_transaction:
-            hidden = self._users_names(connection) if "recursive" in words else {}
-            sql = statements.edited(sql, statements.out_of_recursion(tokens, set(names) - hidden.keys()))
+            pass  # its names were created when it began
         elif any(name.startswith(_CATALOGS) for name in read):
             self._names.provide(everything, for_reading=False)
             self._names.add_comments()
@@ -152,9 +151,8 @@ class Console:
                 uses, others = found
                 edits = [(start + use.start, len(use.text.encode()), self._narrowed(use)) for use in uses]
                 names = catalog.known(others | names_read([each for each in tokens if not start <= each.start < end]))
-        ours = set(names) - users_names.keys()
-        self._names.provide(ours)
-        return statements.edited(sql, edits + statements.out_of_recursion(tokens, ours))
+        self._names.provide(set(names) - users_names.keys())
+        return statements.edited(sql, edits)
 
     def _narrowed(self, use: narrowing.Use) -> str:
         clause = self._session.views.with_clause([use.name], self._session.records.runs(use.runs), self._lasting)

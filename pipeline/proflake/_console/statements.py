@@ -1,13 +1,9 @@
 """What the console must know of one statement beyond its type, read from DuckDB's tokens."""
 
-from collections.abc import Iterable
 from itertools import dropwhile, takewhile
 
-from proflake._console.lake_names import full_name
-from proflake._engine import catalog
 from proflake._engine.catalog import HIDDEN, PUBLIC
 from proflake._engine.tokens import Token
-from proflake._schema import TABLES
 
 Edit = tuple[int, int, str]
 """The first byte of a piece of a statement, its size in bytes, and the text that takes its place."""
@@ -41,18 +37,6 @@ def defines_a_query(tokens: list[Token]) -> bool:
     """Whether a statement creates a view or macro, whose query must go on following the lake."""
     head = takewhile(lambda token: token.word not in ("as", "("), tokens)
     return tokens[0].word == "create" and any(token.word in ("view", "macro", "function") for token in head)
-
-
-def out_of_recursion(tokens: list[Token], names: Iterable[str]) -> list[Edit]:
-    """DuckDB refuses an ASOF join within a recursive CTE, so our views are computed before it, in CTEs of their own."""
-    starts, taken = [], set(TABLES)
-    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if (before.word, token.word) == ("with", "recursive"):
-            starts.append(after.start)
-        elif before.word in ("with", "recursive", ",") and after.word in ("as", "(", "using"):
-            taken.add(token.name)  # it may be a CTE of the user's
-    views = [name for name in names if catalog.is_relation(name) and name not in taken]
-    return [(start, 0, f" {view} AS MATERIALIZED (FROM {full_name(view)}), ") for start in starts for view in views]
 
 
 def edited(sql: str, edits: list[Edit]) -> str:

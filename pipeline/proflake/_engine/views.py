@@ -93,9 +93,12 @@ class Views:
 
     def batches(self, facts: Sequence[str], runs: Sequence[Run]) -> list[list[Run]]:
         """Split the runs into sets whose facts one query can compute in little memory."""
-        tables = TABLES.keys() & catalog.needed(facts)
+        counts = self._records.row_counts(runs) if len(runs) > 1 else []
+        lacking = TABLES.keys() - {table for _, table, _ in counts}
+        spared = [view for view, thing in catalog.empty_forms().values() if thing in lacking]
+        tables = TABLES.keys() & catalog.needed(facts, provided=spared)
         sizes: Counter[str] = Counter()
-        for run_id, table, rows in self._records.row_counts(runs) if len(runs) > 1 else ():
+        for run_id, table, rows in counts:
             if table in tables:
                 sizes[run_id] += rows * (_ROWS_PER_EVENT if table == "events" else 1)
         least = _MOST_ROWS_PER_BATCH // _MOST_RUNS_PER_BATCH
