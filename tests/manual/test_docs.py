@@ -20,7 +20,7 @@ def test_the_readme_names_every_page_and_the_reference_every_command_and_public_
     assert [name for name in names if not re.search(rf"`{name}[`(]", reference)] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, heading in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
         target = page.parent / (file or page.name)

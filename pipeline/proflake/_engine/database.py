@@ -61,7 +61,7 @@ class Database:
             "memory_limit": f"{int(_MEMORY_SHARE * _limits.memory_bytes() * threads / _limits.cores())} bytes",
             # DuckDB makes the folder only if it runs out of memory, and removes it on closing.
             "temp_directory": os.path.join(tempfile.gettempdir(), f"proflake-{os.urandom(8).hex()}"),
-            # DuckDB runs an ASOF join as a nested loop if it expects few rows, and it expects one from the macro for pprof.
+            # DuckDB runs an ASOF join as a nested loop if it expects few rows, as it does in our one such join.
             "asof_loop_join_threshold": 0,
         }
         if not reader.filesystem:

@@ -20,7 +20,7 @@ _HEADER = """\
 
 -- The lake's timestamps are in UTC, and DuckDB compares them with now() in the session's time zone.
 SET TimeZone = 'UTC';
--- DuckDB runs an ASOF join as a nested loop if it expects few rows, and it expects one from the macro for pprof.
+-- DuckDB runs an ASOF join as a nested loop if it expects few rows, as it does in our one such join.
 SET asof_loop_join_threshold = 0;
 
 -- To create a view, DuckDB works through every view beneath it, which takes a minute for all of these. So each view is
