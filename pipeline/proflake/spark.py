@@ -70,8 +70,8 @@ def ingest(
     """Do what `proflake.ingest` does, on Spark. The driver finds the runs, and the executors read and commit them."""
     options = InputOptions.of(op_log, checkpoint_path, kind, batch_size=batch_size, input_shapes=input_shapes)
     selection = Selection.of(since, exclude, tags_from, allow_empty)
-    asked = Asked.of(paths, run, tags, kind, selection.tag_keys, replace, allow_duplicates)
-    return ingest_with(partial(_write_on_executors, spark), lake, asked, options, selection, process_count(None))
+    asked = Asked(paths, run, tags, options, selection, replace, allow_duplicates)
+    return ingest_with(partial(_write_on_executors, spark), lake, asked, process_count(None))
 
 
 def sql(

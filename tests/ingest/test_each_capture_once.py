@@ -169,6 +169,25 @@ def test_steps_that_came_before_their_graph_become_one_run_with_it():
     assert ingest("logs") == [("unchanged", "logs")]
 
 
+def test_the_next_job_removes_a_step_that_a_killed_job_left_beside_the_run_that_it_joined(monkeypatch):
+    for name in ("run_meta_0.pb.gz", "run_meta_1.pb.gz"):
+        place(DATA / "raw/towers" / name, f"logs/{name}")
+    ingest("logs")
+    place(DATA / "raw/towers/graph.pb.gz", "logs/graph.pb.gz")
+    write = one_run.Writer.write
+
+    def write_and_die(self, job):
+        write(self, job)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(one_run.Writer, "write", write_and_die)
+        ingest("logs")
+    ingest("logs")
+    assert {run: record.row["steps"] for run, record in runs().items()} == {"logs": [0, 1]}
+    assert ingest("logs") == [("unchanged", "logs")]
+
+
 @pytest.mark.filterwarnings("ignore:.*same bytes")
 def test_a_duplicate_that_was_stored_on_purpose_lasts(cli):
     ingest()

@@ -14,7 +14,8 @@ import faults
 import proflake
 import servers
 from lakes import download, files_in, held, leftovers, put, upload, vacuum_everything
-from proflake._lake import commit, layout, maintenance
+from proflake._housekeeping import vacuum
+from proflake._lake import commit, layout
 from proflake._lake.layout import open_store
 from proflake._lake.storage import LostRaceError
 
@@ -222,7 +223,7 @@ def test_vacuum_spares_a_days_files_and_pages_through_listings(cli, s3_lake, inp
     open_store(s3_lake).publish(dict.fromkeys([*orphans, "nodes/mine.parquet"], inputs["old"]))
     assert "safe only while nothing writes" in cli("vacuum", s3_lake, "--older-than", "30m").err
     for hours, deleted in [(23, []), (25, orphans)]:
-        monkeypatch.setattr(maintenance, "time", SimpleNamespace(time=lambda hours=hours: time.time() + hours * 3600))
+        monkeypatch.setattr(vacuum, "time", SimpleNamespace(time=lambda hours=hours: time.time() + hours * 3600))
         assert proflake.vacuum(s3_lake) == deleted
     assert leftovers(s3_lake) == {"nodes/mine.parquet"}
 

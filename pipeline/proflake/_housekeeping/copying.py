@@ -11,7 +11,7 @@ from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Chosen, Runs, choose
 from proflake._housekeeping.restaging import staged_again
 from proflake._io.storage import as_text
-from proflake._lake import commit, create, dropped, layout, maintenance, records
+from proflake._lake import commit, create, dropped, layout, records, verification
 from proflake._lake.inventory import Inventory
 from proflake._lake.records import Record
 from proflake._lake.storage import LostRaceError, Store, explained
@@ -94,7 +94,7 @@ class _Copier:
             differences = [
                 what for what in ("tags", "revision", "kind") if getattr(there, what) != getattr(record, what)
             ]
-            if not self._replace or not (differences or maintenance.run_problems(self._store, there)):
+            if not self._replace or not (differences or verification.run_problems(self._store, there)):
                 note = f"keeps its own {' and '.join(differences)}; --replace copies it again" if differences else None
                 return Change(name, "unchanged", there.run_id, there.tags, note)
         elif not self._replace:

@@ -1,7 +1,6 @@
 """`refresh`: read stale runs again from the files that they were ingested from."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace as changed
 from functools import partial
 
@@ -15,7 +14,7 @@ from proflake._importers.registry import KINDS, identify, kinds_with
 from proflake._ingest import batch, rules
 from proflake._ingest.one_run import check_sources
 from proflake._ingest.outcome import Outcome, Status
-from proflake._ingest.rounds import Decide, Each, in_rounds
+from proflake._ingest.rounds import Rounds
 from proflake._ingest.stored_sources import reopened
 from proflake._io import storage
 from proflake._lake import layout
@@ -69,12 +68,10 @@ def refresh(
                 _left_alone(record, "skipped" if is_missing else "failed"), path=error.path, message=error.cause
             )
 
-    def decider(plans: Sequence[RunPlan], each: Each) -> Decide:
-        return decide
-
-    plans = [RunPlan(name, record.kind, []) for name, record in stale.items()]
-    write = None if dry_run else partial(batch.write_here, processes)
-    outcomes += in_rounds(store, inventory, plans, decider, write, processes)
+    # A real plan needs the run's files to be read, so `decide` makes it of a stand-in, on the rounds' threads.
+    stand_ins = [RunPlan(name, record.kind, []) for name, record in stale.items()]
+    rounds = Rounds(inventory, stand_ins, lambda _: decide, processes)
+    outcomes += rounds.predict() if dry_run else rounds.play(partial(batch.write_here, processes))
     return batch.reported(sorted(outcomes, key=lambda outcome: outcome.run or ""))
 
 

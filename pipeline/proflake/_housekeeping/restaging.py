@@ -7,7 +7,7 @@ from typing import Any
 
 from proflake._errors import LakeError
 from proflake._ingest.parquet import relabel
-from proflake._lake import commit, layout, maintenance, records
+from proflake._lake import commit, layout, records, verification
 from proflake._lake.records import Record
 from proflake._lake.storage import LostRaceError, Store
 
@@ -23,7 +23,7 @@ def staged_again(
     with commit.staging(store, run_id := layout.new_run_id(name)) as folder:
         files = []
         for file in record.files:
-            data, problem = maintenance.read_checked(origin, file)
+            data, problem = verification.read_checked(origin, file)
             if problem:
                 if (now := records.read(origin, record.key)) is None or now.run_id != record.run_id:
                     raise LostRaceError(record.path)

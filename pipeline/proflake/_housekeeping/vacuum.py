@@ -1,15 +1,23 @@
 """`vacuum`: remove what a lake should not hold, which is the files of crashed writers and the secrets of old runs."""
 
-import os
+import re
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
+from itertools import chain
 
-from proflake._arguments import Path
+from proflake._arguments import Path, age
 from proflake._housekeeping.choose import choose
 from proflake._housekeeping.renaming import store_under
-from proflake._lake import commit, layout, maintenance, summaries
+from proflake._lake import commit, layout, records, summaries
 from proflake._lake.inventory import Inventory
-from proflake._lake.records import Record
-from proflake._lake.storage import Store, explained
+from proflake._lake.storage import WORK, Store, explained
+from proflake._schema import TABLES
+
+_GRACE = timedelta(hours=24)
+_WORK_NAME = re.compile(rf"({layout.RUN_ID}|[0-9a-f]{{24}}(?=\.lock))(\.lock|\.probe)?")
 
 
 def vacuum(lake: Path, *, older_than: str | timedelta | None = None, dry_run: bool = False) -> list[str]:
@@ -19,11 +27,73 @@ def vacuum(lake: Path, *, older_than: str | timedelta | None = None, dry_run: bo
     files are in use, and 24 hours on an object store. A run in which an older release stored the password or query of
     a URL is written again without it, and its old files are among the paths.
     """
-    deleted = maintenance.delete_abandoned(lake, older_than, dry_run)
-    if layout.is_lake(os.fspath(lake)):
-        with explained((store := layout.open_store(lake)).url, "vacuum"):
-            deleted += _remove_secrets(store, dry_run)
-    return sorted(deleted)
+    store = layout.open_store(lake)
+    with explained(store.url, "vacuum"):
+        # The first writer may have died before there was a lake.
+        if store.list("").keys() != {WORK}:
+            layout.open_lake(lake)
+        default = timedelta() if store.is_disk else _GRACE
+        seconds = age(default if older_than is None else older_than, "--older-than").total_seconds()
+        if is_unsafe := not store.is_disk and seconds < 2 * commit.UPLOAD_SECONDS:
+            warnings.warn("sparing less than 2 hours is safe only while nothing writes to the lake", stacklevel=2)
+        before = time.time() - seconds if seconds else float("inf")
+        tombstones = _tombstones(store) if store.is_disk or is_unsafe else ()
+        deleted = []
+        # Each of these yields paths in groups, while it holds the lock that guards the group.
+        for paths in chain(_dead_work(store, before), _files_of_no_run(store, before, dry_run), tombstones):
+            deleted += paths
+            if not dry_run:
+                store.delete(paths)
+        return sorted(deleted + _remove_secrets(store, dry_run))
+
+
+def _dead_work(store: Store, before: float) -> Iterator[list[str]]:
+    """Yield what killed writers had staged, and the summaries that they left unfinished."""
+    for name, entry in store.list(WORK).items():
+        match = _WORK_NAME.fullmatch(name)
+        # An empty lock has not been taken yet. Its maker would have to start again if it went.
+        is_fresh_lock = name.endswith(".lock") and not entry.size and time.time() - entry.modified < 60
+        if not match or entry.modified >= before or is_fresh_lock:
+            continue
+        # Taking a dead writer's lock and letting it go removes the lock's file.
+        with store.lock(match[1], wait=False) as held:
+            if held and not name.endswith(".lock") and name in store.list(WORK):
+                path = f"{WORK}/{name}"
+                inside = [] if name.endswith(".probe") else store.list(path)
+                yield [*(f"{path}/{file}" for file in inside), path]
+
+    with store.lock(summaries.LOCK, wait=False) as held:
+        yield summaries.abandoned(store, before) if held else []
+
+
+def _files_of_no_run(store: Store, before: float, dry_run: bool) -> Iterator[list[str]]:
+    # Files are listed before records are read, so that a run which is committed in between keeps its files.
+    files = defaultdict(list)
+    for table in TABLES.keys() - {"runs"}:
+        for name, entry in store.list(table).items():
+            if (match := layout.DATA_NAME.fullmatch(name)) and entry.modified < before:
+                files[match[1]].append(f"{table}/{name}")
+    inventory = Inventory(store)
+    if not dry_run:
+        commit.remove_superseded(store, inventory.superseded, wait=False)
+    for old in inventory.superseded:
+        if dry_run or not (now := records.read(store, old.key)) or now.run_id != old.run_id:
+            yield [file["path"] for file in old.files]
+    stored = {record.run_id for record in [*inventory.all(), *inventory.superseded]}
+    for run_id in sorted(files.keys() - stored):
+        with store.lock(key := layout.key_of(run_id), wait=False) as held:
+            record = records.read(store, key)
+            if held and not (record and (record.damaged or record.run_id == run_id)):
+                yield files[run_id]
+
+
+def _tombstones(store: Store) -> Iterator[list[str]]:
+    """On an object store, deleting a tombstone while a writer replaces it would delete that writer's run."""
+    for name, entry in store.list("runs").items():
+        if (match := layout.RECORD_NAME.fullmatch(name)) and entry.size == layout.TOMBSTONE_BYTES:
+            with store.lock(match[1], wait=False) as held:
+                if held and not records.read(store, match[1]):
+                    yield [f"runs/{name}"]
 
 
 def _remove_secrets(store: Store, dry_run: bool) -> list[str]:
@@ -36,15 +106,11 @@ def _remove_secrets(store: Store, dry_run: bool) -> list[str]:
         summaries.delete(store, parts)
     for name, record in choose(store, None, None).records.items():
         if record.has_secret:
-            deleted += _write_clean(store, record, name, dry_run)
+            # A record is cleaned as it is read, so it only has to be written again. Every row holds the name, though.
+            has_clean_name = layout.name_key(name) == record.key
+            deleted += [record.path, *(file["path"] for file in record.files if not has_clean_name)]
+            if not dry_run and has_clean_name:
+                commit.amend(store, record.key, lambda _: {})
+            elif not dry_run:
+                store_under(store, record, name, {})
     return deleted
-
-
-def _write_clean(store: Store, record: Record, name: str, dry_run: bool) -> list[str]:
-    """A record is cleaned as it is read, so it only has to be written again. Every row holds the name, though."""
-    has_clean_name = layout.name_key(name) == record.key
-    if not dry_run and has_clean_name:
-        commit.amend(store, record.key, lambda _: {})
-    elif not dry_run:
-        store_under(store, record, name, {})
-    return [record.path, *(file["path"] for file in record.files if not has_clean_name)]

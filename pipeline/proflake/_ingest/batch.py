@@ -17,8 +17,8 @@ from proflake._ingest.matching import Matcher
 from proflake._ingest.one_run import Result, Writer
 from proflake._ingest.outcome import IngestError, Outcome
 from proflake._ingest.progress import progress, reading
-from proflake._ingest.rounds import Decide, Each, WriteAll, in_rounds
-from proflake._ingest.stored_sources import fingerprint
+from proflake._ingest.rounds import Decide, Rounds, WriteAll
+from proflake._ingest.stored_sources import as_ingested
 from proflake._io.source import Ingested
 from proflake._io.storage import as_text
 from proflake._lake import create, dropped, layout
@@ -67,29 +67,27 @@ def ingest(
     """
     options = InputOptions.of(op_log, checkpoint_path, kind, batch_size=batch_size, input_shapes=input_shapes)
     selection, processes = Selection.of(since, exclude, tags_from, allow_empty), process_count(jobs)
-    asked = Asked.of(paths, run, tags, kind, selection.tag_keys, replace, allow_duplicates)
-    return ingest_with(None if dry_run else partial(write_here, processes), lake, asked, options, selection, processes)
+    asked = Asked(paths, run, tags, options, selection, replace, allow_duplicates)
+    return ingest_with(None if dry_run else partial(write_here, processes), lake, asked, processes)
 
 
-def ingest_with(
-    write: WriteAll | None, lake: Path, asked: Asked, options: InputOptions, selection: Selection, threads: int
-) -> list[Outcome]:
+def ingest_with(write: WriteAll | None, lake: Path, asked: Asked, threads: int) -> list[Outcome]:
     """Do what `ingest` does, with `write` to store the runs. Without `write` it is a dry run."""
     store = layout.open_store(lake)
     create.check_usable(store)
     inventory = Inventory(store)
     recall = partial(_ingested_files, inventory, dropped.read(store), asked.replace)
-    found = discover(asked.paths, options, asked.name, asked.tags, selection, recall)
+    found = discover(asked.paths, asked.options, asked.name, asked.tags, asked.selection, recall)
 
-    def decider(plans: Sequence[RunPlan], each: Each) -> Decide:
+    def decider(plans: Sequence[RunPlan]) -> Decide:
         # A run is remembered before it is dropped, so the memory is read after the records.
-        matcher = Matcher(plans, inventory, dropped.read(store), each)
-        return partial(rules.decide, store, inventory, matcher, asked)
+        return partial(rules.decide, inventory, Matcher(plans, inventory, dropped.read(store), threads), asked)
 
-    outcomes = in_rounds(store, inventory, found.plans, decider, write, threads)
+    rounds = Rounds(inventory, found.plans, decider, threads)
+    outcomes = rounds.play(write) if write else rounds.predict()
     outcomes += [Outcome(path, "failed", message=cause) for path, cause in found.failed]
-    if not outcomes and not selection.allow_empty:
-        hint = " that --since and --exclude leave; --allow-empty accepts that" * bool(found.unchosen)
+    if not outcomes and not asked.selection.allow_empty:
+        hint = " that --since and --exclude leave; --allow-empty accepts that" if found.unchosen else ""
         outcomes = [
             Outcome(as_text(path), "failed", message=f"no profile was found there{hint}") for path in asked.paths
         ]
@@ -108,12 +106,11 @@ def _ingested_files(
     inventory: Inventory, dropped_runs: list[Record], replace: bool, locations: Collection[str]
 ) -> dict[str, Ingested]:
     """Return every file of the runs that came from these locations, as it was when last ingested."""
-    files = {}
+    files: dict[str, Ingested] = {}
     for record in sorted([*dropped_runs, *inventory.mentioning(locations)], key=lambda record: record.ingested_at):
         # A run that is about to be read again may get another kind, so its files are examined afresh.
-        versions = () if replace and rules.is_stale(record) else record.row.get("source_versions") or ()
-        for source, version in zip(record.sources, versions, strict=False):
-            files[source["location"]] = Ingested(source["kind"], fingerprint(source), version, record.ingested_tags)
+        if any(record.versions) and not (replace and rules.is_stale(record)):
+            files |= dict(zip(record.locations, as_ingested(record), strict=False))
     return files
 
 

@@ -1,14 +1,15 @@
 """What a user asks of `ingest` for one run, and the work that the rules make of that."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace as changed
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from proflake._arguments import Path, as_list
+from proflake._discover.selection import Selection
 from proflake._errors import UsageError
-from proflake._importers.plan import RunPlan
+from proflake._importers.plan import InputOptions, RunPlan
 from proflake._ingest.outcome import Outcome, Status
 from proflake._ingest.stored_sources import file_id
 from proflake._io.secrets import tag_value
@@ -17,37 +18,27 @@ from proflake._lake import layout
 from proflake._lake.records import Record
 
 
-@dataclass(frozen=True)
 class Asked:
-    """The flags of one call, as far as they decide what becomes of a run."""
+    """The arguments of one call of `ingest`, checked, as far as they decide what becomes of a run."""
 
-    paths: list[str]
-    name: str | None
-    """The user's `--run`, which is a run's name or the prefix of several."""
-    tags: dict[str, str]
-    """The user's `--tag` values. A plan's other tags come from its path and its file."""
-    kind: str | None
-    template_keys: Sequence[str]
-    """The keys of the tags that `--tags-from` names."""
-    replace: bool
-    allow_duplicates: bool
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         paths: Path | Iterable[Path],
         run: str | None,
         tags: Mapping[str, str] | None,
-        kind: str | None,
-        template_keys: Sequence[str],
+        options: InputOptions,
+        selection: Selection,
         replace: bool,
         allow_duplicates: bool,
-    ) -> Self:
-        """Check the arguments of the public functions."""
-        tags = {as_text(str(key)): tag_value(str(value)) for key, value in (tags or {}).items()}
-        if run == "" or "" in tags:
+    ) -> None:
+        self.name = run and as_text(run)
+        """The user's `--run`, which is a run's name or the prefix of several."""
+        self.tags = {as_text(str(key)): tag_value(str(value)) for key, value in (tags or {}).items()}
+        """The user's `--tag` values. A plan's other tags come from its path and its file."""
+        if self.name == "" or "" in self.tags:
             raise UsageError("a run's name and a tag's key cannot be empty")
-        return cls(as_list(paths), run and as_text(run), tags, kind, template_keys, replace, allow_duplicates)
+        self.paths, self.options, self.selection = as_list(paths), options, selection
+        self.replace, self.allow_duplicates = replace, allow_duplicates
 
     @cached_property
     def _locations(self) -> set[str]:
@@ -69,6 +60,7 @@ class Job:
     """The decision to read a run's inputs and store them. It can be pickled, to be done in another process."""
 
     plan: RunPlan
+    """Its tags are those that the job gives. Decoding may add some that the file states."""
     displaced: Record | None = None
     """The run that has the plan's name now."""
     continued: Record | None = None
@@ -89,8 +81,16 @@ class Job:
         return self.continued is not None and self.continued.key != layout.name_key(self.plan.name)
 
     @property
-    def replaces(self) -> bool:
-        return bool(self.displaced or self.continued)
+    def tags(self) -> dict[str, str]:
+        """The tags that the run gets. They keep what `tag` did to the runs whose place it takes."""
+        edits = {key: value for part in self.absorbed for key, value in part.tags.items() - part.ingested_tags.items()}
+        earlier = self.continued or self.displaced
+        return edits | (earlier.tags_after(self.plan.tags) if earlier else self.plan.tags)
+
+    @property
+    def tag_columns(self) -> dict[str, Any]:
+        tags, given = sorted(self.tags.items()), sorted(self.plan.tags.items())
+        return {"tags": tags, "ingested_tags": None if tags == given else given}
 
     @property
     def claims(self) -> set[str]:
@@ -99,9 +99,9 @@ class Job:
 
     def outcome(self, run_id: str | None = None) -> Outcome:
         """Return the outcome of doing the job."""
-        outcome = outcome_of(self.plan, "replaced" if self.replaces else "added", self.message)
-        outcome.run_id, outcome.warnings = run_id, [f"{outcome.path}: {self.warning}"] if self.warning else []
-        return outcome
+        outcome = outcome_of(self.plan, "replaced" if self.displaced or self.continued else "added", self.message)
+        warnings = [f"{outcome.path}: {self.warning}"] if self.warning else []
+        return changed(outcome, run_id=run_id, tags=self.tags, warnings=warnings)
 
 
 class Relocation(NamedTuple):
@@ -114,6 +114,10 @@ class Relocation(NamedTuple):
     @property
     def claims(self) -> set[str]:
         return {self.record.run}
+
+    def changes(self, current: Record) -> dict[str, Any]:
+        """The decision holds only for the record that it was made on."""
+        return self.columns if current == self.record else {}
 
 
 def outcome_of(plan: RunPlan, status: Status, message: str | None = None) -> Outcome:

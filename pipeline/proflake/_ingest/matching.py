@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -37,6 +38,11 @@ class Match(NamedTuple):
     is_same_place: bool
     """Whether the plan's main file is the very file that the run was made from."""
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether the plan leads to the run by its name or its path, and not only by its bytes."""
+        return self.is_named or self.is_same_place
+
 
 def opening_hash(source: Source) -> str:
     if source.opening is None:
@@ -50,10 +56,7 @@ class Matcher:
     A new file is hashed while it is decoded, so it is read beforehand only if its start, name or place is known.
     """
 
-    def __init__(
-        self, plans: Sequence[RunPlan], inventory: Inventory, dropped: list[Record], each: Callable[..., Iterable[None]]
-    ) -> None:
-        """`each` is like `map`, and may use threads."""
+    def __init__(self, plans: Sequence[RunPlan], inventory: Inventory, dropped: list[Record], threads: int) -> None:
         self._dropped = _Index(dropped)
         nearby = inventory.mentioning({clue for plan in plans for clue in _clues(plan)} | _related_kinds(plans))
         known = _Index(nearby).by_clue.keys() | self._dropped.by_clue.keys()
@@ -65,7 +68,9 @@ class Matcher:
             if not knows_all_openings or openings[plan.sources[0].opening] > 1 or not known.isdisjoint(_clues(plan))
         ]
         self._hashes: dict[Source, str] = {}
-        list(each(self._hash, dict.fromkeys(source for plan in suspects for source in plan.sources)))
+        with ThreadPoolExecutor(threads) as pool:
+            sources = dict.fromkeys(source for plan in suspects for source in plan.sources)
+            list((pool.map if len(plans) > 1 else map)(self._hash, sources))
         self._stored = _Index([*nearby, *inventory.mentioning(set(self._hashes.values()))])
 
     def _hash(self, source: Source) -> None:
@@ -105,7 +110,8 @@ class _Index:
     def matches(self, plan: RunPlan, hashes: Mapping[Source, str]) -> list[Match]:
         main = plan.sources[0]
         found = self._compare(plan, [plan.name, main.location])
-        if all(how != "same" for _, how in found):
+        # The hashes also find the runs that were made of single files of a folder.
+        if len(plan.sources) > 1 or all(how != "same" for _, how in found):
             # A file that grows has a new hash, but keeps its name, which holds the time and the process that began it.
             unique_name = [storage.plain_name(main.path)] if _can_grow(plan.kind) else []
             identities = [stored_sources.file_id(main), *map(hashes.get, plan.sources), *unique_name]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace as changed
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ class Writer:
         if records.read(store, key := layout.name_key(plan.name)) != job.displaced:
             raise LostRaceError(layout.record_path(key))
         with commit.staging(store, run_id := layout.new_run_id(plan.name)) as staging:
-            row, warnings = stage(plan, run_id, str(staging), earlier=job.continued)
+            row, warnings = stage(job, run_id, str(staging))
             if job.must_match and job.continued:
                 check_sources(plan, job.continued)  # a file may have changed since it was hashed
             # The lake is made only after decoding, so that a bad input leaves no empty lake.
@@ -86,9 +86,7 @@ def check_sources(plan: RunPlan, record: Record) -> None:
 
 def failure(plan: RunPlan, error: Exception) -> Outcome:
     if isinstance(error, InputError):
-        outcome = outcome_of(plan, "failed", error.cause)
-        outcome.path = error.path
-        return outcome
+        return changed(outcome_of(plan, "failed", error.cause), path=error.path)
     if isinstance(error, ProflakeError):
         return outcome_of(plan, "failed", str(error))
     if isinstance(error, MemoryError):
@@ -98,30 +96,29 @@ def failure(plan: RunPlan, error: Exception) -> Outcome:
     return outcome_of(plan, "failed", unexpected(error))
 
 
-def stage(
-    plan: RunPlan, run_id: str, folder: str, wanted: Collection[str] = EVERYTHING, earlier: Record | None = None
-) -> tuple[dict[str, Any], list[str]]:
+def stage(job: Job, run_id: str, folder: str, wanted: Collection[str] = EVERYTHING) -> tuple[dict[str, Any], list[str]]:
     """Write the run's tables into a folder. Return its row of `runs`, and the warnings for the user."""
-    with ParquetSink(folder, plan.name, run_id, wanted) as sink:
-        facts = flatten(plan, sink)
+    with ParquetSink(folder, job.plan.name, run_id, wanted) as sink:
+        facts = flatten(job.plan, sink)
         files = sink.finish()
-    return row_of(plan, run_id, facts, earlier) | {"files": files}, facts.warnings
+    return row_of(job, run_id, facts) | {"files": files}, facts.warnings
 
 
-def row_of(plan: RunPlan, run_id: str, facts: Facts, earlier: Record | None = None) -> dict[str, Any]:
+def row_of(job: Job, run_id: str, facts: Facts) -> dict[str, Any]:
     """Return the run's row of `runs`, without the column `files`."""
+    plan = job.plan
     return {
         "run": plan.name,
         "run_id": run_id,
         "kind": plan.kind,
-        "tags": sorted(plan.tags.items()),
         "ingested_at": _now(),
         "proflake_version": VERSION,
         "revision": KINDS[plan.kind].revision,
         "options": sorted(plan.options.items()),
+        **job.tag_columns,
         **source_columns(plan),
         **{name: value for name, value in asdict(facts).items() if name != "warnings"},
-        **capture_time.columns(facts.captured_at, plan.sources[0], plan.tags, _now(), earlier),
+        **capture_time.columns(facts.captured_at, plan.sources[0], job.tags, _now(), job.continued),
     }
 
 

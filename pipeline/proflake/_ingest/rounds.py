@@ -5,7 +5,8 @@ one has its capture, needs its records or may free its name, and so does one who
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace as changed
@@ -23,79 +24,65 @@ from proflake._lake import commit, layout
 from proflake._lake.inventory import Inventory
 from proflake._lake.storage import Store, explained
 
-Each = Callable[..., Iterable[None]]
 Decide = Callable[[RunPlan], Decision]
-Decider = Callable[[Sequence[RunPlan], Each], Decide]
-"""Given a round's plans and a `map` that uses threads, returns the function that decides on each of them."""
+Decider = Callable[[Sequence[RunPlan]], Decide]
+"""Given a round's plans, returns the function that decides on each of them."""
 WriteAll = Callable[[Store, Sequence[Job]], Iterator[tuple[int, Result]]]
 """Does the jobs, on this machine or on Spark, and yields the index and result of each."""
+_Work = dict[int, Job | Relocation]
 
 _ATTEMPTS = 3
 
 
-def in_rounds(
-    store: Store, inventory: Inventory, plans: Sequence[RunPlan], decider: Decider, write: WriteAll | None, threads: int
-) -> list[Outcome]:
-    """Return what became of each plan. Without `write`, nothing changes, and the outcomes say what would."""
-    rounds = _Rounds(store, inventory, plans, decider, threads)
-    if write is None:
-        return rounds.predict()
-    rounds.remove_superseded()
-    pending = list(range(len(plans)))
-    while pending:
-        pending = rounds.play(pending, write)
-    return rounds.final_outcomes()
+class Rounds:
+    """The way of some plans into a lake. Each plan is known by its place in `plans`."""
 
-
-class _Rounds:
-    """Plans are known by their place in `plans`."""
-
-    def __init__(
-        self, store: Store, inventory: Inventory, plans: Sequence[RunPlan], decider: Decider, threads: int
-    ) -> None:
-        self._store, self._inventory, self._plans, self._decider, self._threads = (
-            store,
-            inventory,
-            plans,
-            decider,
-            threads,
-        )
+    def __init__(self, inventory: Inventory, plans: Sequence[RunPlan], decider: Decider, threads: int) -> None:
+        self._store, self._inventory = inventory.store, inventory
+        self._plans, self._decider, self._threads = plans, decider, threads
         self._outcomes: dict[int, Outcome] = {}
         self._seconds = [0.0] * len(plans)
-        self._lost: dict[int, list[Job]] = {}
+        self._lost_races: dict[int, list[Job]] = defaultdict(list)
         self._name_taken: set[int] = set()
         self._hashes_tried: set[str] = set()
 
-    def play(self, pending: list[int], write: WriteAll) -> list[int]:
-        """Decide on the pending plans and do what can be done now. Return the plans that are left."""
-        ready, waiting = self._share_out(self._decide(pending))
-        jobs = {at: job for at, job in ready.items() if isinstance(job, Job)}
-        for at, decision in ready.items():
-            if isinstance(decision, Relocation) and not self._relocate(at, decision):
-                waiting.append(at)
-        places, absorbed = list(jobs), []
-        for index, (outcome, lost_race) in write(self._store, list(jobs.values())) if jobs else ():
-            self._outcomes[at := places[index]] = outcome
-            self._seconds[at] += outcome.seconds
-            if lost_race:
-                self._lost.setdefault(at, []).append(jobs[at])
-                waiting += [at] * (len(self._lost[at]) < _ATTEMPTS)
-            elif outcome.run_id:
-                absorbed += jobs[at].absorbed
-        if ready:
-            with explained(self._store.url, "write to"):
-                commit.remove_superseded(self._store, absorbed)
-            self._inventory.reload()
-            self.remove_superseded()
-        if any(job.changes_name and self._outcomes[at].run_id for at, job in jobs.items()):
-            waiting += self._name_taken
-        return sorted(waiting)
+    def play(self, write: WriteAll) -> list[Outcome]:
+        """Store what the plans call for, and return what became of each."""
+        self._remove_superseded()
+        pending = list(range(len(self._plans)))
+        while pending:
+            ready, waiting = self._share_out(self._decide(pending))
+            if ready:
+                waiting += self._relocate(ready) + self._write(ready, write)
+                self._inventory.reload()
+                self._remove_superseded()
+            pending = sorted(waiting)
+        self._note_lost_captures()
+        return self._timed_outcomes()
 
-    def remove_superseded(self) -> None:
-        with explained(self._store.url, "write to"):
-            commit.remove_superseded(self._store, self._inventory.superseded)
+    def predict(self) -> list[Outcome]:
+        """Return what would become of each plan, and change nothing."""
+        ready, _ = self._share_out(work := self._decide(list(range(len(self._plans)))))
+        freed_names = set()
+        for at, decision in work.items():
+            plan = self._plans[at]
+            if isinstance(decision, Relocation):
+                is_retagged = decision.outcome.status == "replaced"
+                self._outcomes[at] = changed(decision.outcome, status="would_replace" if is_retagged else "unchanged")
+                continue
+            if decision.continued and decision.changes_name:
+                freed_names.add(decision.continued.run)
+            self._outcomes[at] = outcome = decision.outcome()
+            outcome.status = "would_add" if outcome.status == "added" else "would_replace"
+            # Only decoding tells whether a file is timed, so here a copy counts as timed if its format can be.
+            if at not in ready and not decision.displaced and "timings" in KINDS[plan.kind].provides:
+                self._outcomes[at] = outcome_of(plan, "unchanged", "another of the inputs has the same capture")
+        for at in self._name_taken:
+            if self._plans[at].name in freed_names:
+                self._outcomes[at] = outcome_of(self._plans[at], "would_add")
+        return self._timed_outcomes()
 
-    def _decide(self, pending: list[int]) -> dict[int, Job | Relocation]:
+    def _decide(self, pending: list[int]) -> _Work:
         """Return the decisions that call for work. The others become outcomes."""
 
         def decide_on(at: int) -> Decision:
@@ -105,9 +92,8 @@ class _Rounds:
                 with explained(self._store.url, "read"):
                     decision = decide(plan)
                 # A job replaces only the run that it found. If nobody won a race, a new attempt is safe.
-                if isinstance(decision, Job) and any(
-                    job.displaced != decision.displaced for job in self._lost.get(at, ())
-                ):
+                lost = self._lost_races[at]
+                if isinstance(decision, Job) and any(job.displaced != decision.displaced for job in lost):
                     raise LakeError(f"another writer changed the run {decision.plan.name!r} meanwhile; try again")
                 return decision
             except Exception as error:
@@ -120,9 +106,9 @@ class _Rounds:
         # Deciding at most hashes the inputs, which threads do well. So a rerun with nothing new starts no process.
         work = {}
         with ThreadPoolExecutor(self._threads) as threads, progress("checking", len(pending), unit="run") as advance:
-            each = threads.map if len(pending) > 1 else map
-            decide = self._decider([self._plans[at] for at in pending], each)
-            for at, decision in zip(pending, each(decide_on, pending), strict=True):
+            decide = self._decider([self._plans[at] for at in pending])
+            decisions = (threads.map if len(pending) > 1 else map)(decide_on, pending)
+            for at, decision in zip(pending, decisions, strict=True):
                 if isinstance(decision, Outcome):
                     self._outcomes[at] = decision
                 else:
@@ -130,7 +116,7 @@ class _Rounds:
                 advance(1)
         return work
 
-    def _share_out(self, work: dict[int, Job | Relocation]) -> tuple[dict[int, Job | Relocation], list[int]]:
+    def _share_out(self, work: _Work) -> tuple[_Work, list[int]]:
         """Return the work that can be done side by side, and the plans that must wait for it."""
         ready, waiting, claimed = {}, [], set[str]()
         for at, decision in sorted(work.items(), key=lambda item: _turn(item[1])):
@@ -143,55 +129,59 @@ class _Rounds:
         self._hashes_tried |= {job.shared_hash for job in ready.values() if isinstance(job, Job) and job.shared_hash}
         return dict(sorted(ready.items())), waiting
 
-    def _relocate(self, at: int, relocation: Relocation) -> bool:
-        """Change the run's record, unless another writer has changed it first. Say whether the plan is done."""
-        record = relocation.record
-        try:
-            with explained(self._store.url, "write to"):
-                found = commit.amend(self._store, record.key, lambda now: relocation.columns if now == record else {})
-        except LakeError as error:
-            # A lake that may only be read still has the run, if all that was to be noted is a file's version.
-            self._outcomes[at] = (
-                failure(self._plans[at], error) if "sources" in relocation.columns else relocation.outcome
-            )
-            return True
-        self._outcomes[at] = relocation.outcome
-        return found == record
+    def _relocate(self, work: _Work) -> list[int]:
+        """Do the relocations. Return the plans to decide again, since another writer changed their records first."""
+        again = []
+        for at, relocation in work.items():
+            if not isinstance(relocation, Relocation):
+                continue
+            self._outcomes[at] = relocation.outcome
+            try:
+                with explained(self._store.url, "write to"):
+                    if commit.amend(self._store, relocation.record.key, relocation.changes) != relocation.record:
+                        again.append(at)
+            except LakeError as error:
+                # A lake that may only be read still has the run, if all that was to be noted is a file's version.
+                if "sources" in relocation.columns:
+                    self._outcomes[at] = failure(self._plans[at], error)
+        return again
 
-    def final_outcomes(self) -> list[Outcome]:
+    def _write(self, work: _Work, write: WriteAll) -> list[int]:
+        """Do the jobs. Return the plans to decide again: those that lost a race, or whose name may now be free."""
+        jobs = [(at, job) for at, job in work.items() if isinstance(job, Job)]
+        again, done = [], []
+        for index, (outcome, lost_race) in write(self._store, [job for _, job in jobs]) if jobs else ():
+            at, job = jobs[index]
+            self._outcomes[at] = outcome
+            self._seconds[at] += outcome.seconds
+            if outcome.run_id:
+                done.append(job)
+            elif lost_race:
+                self._lost_races[at].append(job)
+                if len(self._lost_races[at]) < _ATTEMPTS:
+                    again.append(at)
+        with explained(self._store.url, "write to"):
+            commit.remove_superseded(self._store, [part for job in done for part in job.absorbed])
+        return [*again, *self._name_taken] if any(job.changes_name for job in done) else again
+
+    def _remove_superseded(self) -> None:
+        with explained(self._store.url, "write to"):
+            commit.remove_superseded(self._store, self._inventory.superseded)
+
+    def _note_lost_captures(self) -> None:
         """A run that was added may have lost its capture to another job's since. Its plan is then `unchanged`."""
 
         def is_stored(outcome: Outcome) -> bool:
             record = self._inventory.get(layout.name_key(outcome.run or ""))
             return record is not None and record.run_id == outcome.run_id
 
-        written = {at: outcome for at, outcome in self._outcomes.items() if outcome.status == "added"}
-        if gone := [at for at, outcome in written.items() if not is_stored(outcome)]:
+        added = {at: outcome for at, outcome in self._outcomes.items() if outcome.status == "added"}
+        if gone := [at for at, outcome in added.items() if not is_stored(outcome)]:
             self._decide(gone)
-            self._outcomes |= {at: written[at] for at in gone if self._outcomes[at].status != "unchanged"}
-        return [changed(self._outcomes[at], seconds=round(seconds, 6)) for at, seconds in enumerate(self._seconds)]
+            self._outcomes |= {at: added[at] for at in gone if self._outcomes[at].status != "unchanged"}
 
-    def predict(self) -> list[Outcome]:
-        """Only decoding tells whether a file is timed, so here a copy counts as timed if its format can be."""
-        ready, _ = self._share_out(work := self._decide(list(range(len(self._plans)))))
-        for at, decision in work.items():
-            plan = self._plans[at]
-            if isinstance(decision, Relocation):
-                is_retagged = decision.outcome.status == "replaced"
-                self._outcomes[at] = changed(decision.outcome, status="would_replace" if is_retagged else "unchanged")
-            elif at not in ready and not decision.displaced and "timings" in KINDS[plan.kind].provides:
-                self._outcomes[at] = outcome_of(plan, "unchanged", "another of the inputs has the same capture")
-            else:
-                self._outcomes[at] = changed(
-                    decision.outcome(), status="would_replace" if decision.replaces else "would_add"
-                )
-        leaving = {
-            job.continued.run for job in work.values() if isinstance(job, Job) and job.continued and job.changes_name
-        }
-        for at in self._name_taken:
-            if self._plans[at].name in leaving:
-                self._outcomes[at] = outcome_of(self._plans[at], "would_add")
-        return self.final_outcomes()
+    def _timed_outcomes(self) -> list[Outcome]:
+        return [changed(self._outcomes[at], seconds=round(seconds, 6)) for at, seconds in enumerate(self._seconds)]
 
 
 def _turn(work: Job | Relocation) -> tuple[int, float]:

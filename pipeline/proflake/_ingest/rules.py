@@ -1,7 +1,8 @@
 """What to do with a run, given what the lake holds. docs/reference.md has these rules as a table."""
 
+import copy
 import os
-from dataclasses import replace as changed
+from dataclasses import dataclass, replace as changed
 from typing import Any
 
 from proflake._discover.selection import path_tags
@@ -11,14 +12,12 @@ from proflake._importers.registry import KINDS
 from proflake._ingest import stored_sources
 from proflake._ingest.jobs import Asked, Job, Relocation, outcome_of, source_columns
 from proflake._ingest.matching import Match, Matcher
-from proflake._ingest.outcome import Outcome
-from proflake._ingest.tag_rules import has_tags, tags_after
+from proflake._ingest.outcome import Outcome, Status
 from proflake._io import storage
 from proflake._lake import layout
 from proflake._lake.inventory import Inventory
-from proflake._lake.maintenance import run_problems
 from proflake._lake.records import Record
-from proflake._lake.storage import Store
+from proflake._lake.verification import run_problems
 
 Decision = Outcome | Job | Relocation
 """An Outcome means that there is nothing to do."""
@@ -33,44 +32,23 @@ def is_stale(record: Record) -> bool:
     return record.kind in KINDS and record.revision < KINDS[record.kind].revision
 
 
-def decide(store: Store, inventory: Inventory, matcher: Matcher, asked: Asked, plan: RunPlan) -> Decision:
-    """The lake has the plan's run, or has dropped it, or else gets a new one."""
+def read_again(record: Record, plan: RunPlan) -> Job:
+    """Decide to read a stored run's inputs again. Of the plan's tags it gains only those that it never had."""
+    plan = changed(plan, name=record.run, tags=plan.tags | record.ingested_tags, options=plan.options or record.options)
+    return Job(plan, _if_under_its_name(record), record, _lasting_columns(record))
+
+
+def decide(inventory: Inventory, matcher: Matcher, asked: Asked, plan: RunPlan) -> Decision:
+    """The lake has dropped the plan's run, or has it, or else gets a new one."""
     own = inventory.get(layout.name_key(plan.name))
     matches = sorted(matcher.stored(plan), key=lambda match: _precedence(match, own))
     match = next((match for match in matches if _is_this_run(match, plan, asked)), None)
-    if match and (match.is_named or match.is_same_place):
-        return _update(store, match, plan, asked, own, matches)
-    dropped = [] if asked.replace or asked.names_files_of(plan) else matcher.dropped(plan)
-    dropped = [each for each in dropped if each.relation != "more" or each.record.kind != plan.kind]
-    # A run that was dropped from elsewhere may have been a duplicate, or have been ingested again since.
-    if any(each.is_same_place or not (match or asked.allow_duplicates) for each in dropped):
+    if _stays_dropped(matcher, match, plan, asked):
         return outcome_of(plan, "skipped", "its run was dropped; name the file itself, or use --replace")
     if match:
-        return _update(store, match, plan, asked, own, matches)
-    job = _add(plan, asked, own, "a damaged record" if own and own.damaged else "other contents", matches)
+        return _Case(_with_stated_tags(plan, match), asked, own, matches).update(match, inventory)
+    job = _Case(plan, asked, own, matches).add("a damaged record" if own and own.damaged else "other contents")
     return job if "capture_id" in job.columns else changed(job, shared_hash=matcher.main_hash(plan))
-
-
-def _update(
-    store: Store, match: Match, plan: RunPlan, asked: Asked, own: Record | None, matches: list[Match]
-) -> Decision:
-    """Decide on a plan whose run the lake has."""
-    record = match.record
-    if record is own and (difference := _difference(match, plan, asked)):
-        return _add(plan, asked, own, difference, matches)
-    if match.relation == "more" or (match.relation == "same" and stored_sources.has_moved(record, plan)):
-        return _follow(match, plan, asked, own, matches)
-    is_outdated = plan.options not in ({}, record.options) or plan.kind != record.kind or is_stale(record)
-    may_read_again = asked.replace and match.relation == "same" and (match.is_named or match.is_same_place)
-    if may_read_again and (is_outdated or run_problems(store, record)):
-        return read_again(record, changed(plan, tags={}))
-    outcome = _unchanged(match, plan, asked)
-    # With their present versions on record, the files need not be hashed again by every later job.
-    if match.relation == "same" and [source.location for source in plan.sources] == record.locations:
-        versions = record.row.get("source_versions") or [None] * len(plan.sources)
-        if any(map(stored_sources.is_worth_recording, plan.sources, versions)):
-            return Relocation(record, {"source_versions": source_columns(plan)["source_versions"]}, outcome)
-    return outcome
 
 
 def _precedence(match: Match, own: Record | None) -> tuple[object, ...]:
@@ -82,51 +60,179 @@ def _precedence(match: Match, own: Record | None) -> tuple[object, ...]:
 def _is_this_run(match: Match, plan: RunPlan, asked: Asked) -> bool:
     """Say whether a stored run with the plan's capture is the one that the plan asks for, or only has its bytes."""
     record = match.record
-    if asked.kind and plan.kind != record.kind and not is_stale(record):
-        return False
+    if asked.options.kind and plan.kind != record.kind and not is_stale(record):
+        return False  # `--kind` asks to read the same bytes as something else
     if not record.is_timed and match.relation != "same":
-        return record.run == plan.name
-    could_be_ours = asked.could_name(record.run) or asked.could_name(record.ingested_as)
-    if match.is_named or (match.is_same_place and could_be_ours):
+        return record.run == plan.name  # two models may share files, so only the name links them
+    fits_run_flag = asked.could_name(record.run) or asked.could_name(record.ingested_as)
+    if match.is_named or (match.is_same_place and fits_run_flag):
         return True
-    if asked.allow_duplicates or (asked.name == plan.name and not could_be_ours):
+    wants_duplicate = asked.allow_duplicates or (asked.name == plan.name and not fits_run_flag)
+    # A timed capture is one run wherever it is. A model may be saved again, so it is the run only if its file moved.
+    return not wants_duplicate and (record.is_timed or stored_sources.has_moved(record, plan))
+
+
+def _stays_dropped(matcher: Matcher, stored: Match | None, plan: RunPlan, asked: Asked) -> bool:
+    """Say whether the plan's run was dropped, and neither is in the lake again nor is asked back."""
+    if (stored and stored.is_direct) or asked.replace or asked.names_files_of(plan):
         return False
-    return record.is_timed or stored_sources.has_moved(record, plan)
+    # A capture that has grown since it was dropped is news. The same capture in a richer format is not.
+    dropped = [each for each in matcher.dropped(plan) if each.relation != "more" or each.record.kind != plan.kind]
+    # A run that was dropped from elsewhere may have been a duplicate, or have been ingested again since.
+    return any(each.is_same_place or not (stored or asked.allow_duplicates) for each in dropped)
 
 
-def _add(plan: RunPlan, asked: Asked, own: Record | None, conflict: str, matches: list[Match]) -> Job:
-    """Decide to store the plan under its name, in place of any run that has it."""
-    _require_free_name(plan, asked, own, conflict)
-    twins = [match.record for match in matches if match.record is not own and match.relation == "same"]
-    message = f"stored, though the run {twins[0].run!r} has the same bytes" if twins else None
-    # A capture that another run holds has no id here, or the two runs would be taken for one.
-    is_duplicate = (
-        asked.allow_duplicates
-        or asked.name == plan.name
-        or any(m.record is not own for m in matches if m.record.is_timed)
-    )
-    columns: dict[str, Any] = {"capture_id": None} if is_duplicate else {}
-    if not own:
-        return Job(plan, columns=columns, warning=message)
-    # New tags or options do not make the capture a new one, so its retention does not start again.
-    is_same_capture = any(match.record is own and match.relation == "same" for match in matches)
-    tags, tag_columns = tags_after(own, plan.tags)
-    columns |= tag_columns | (_lasting_columns(own) if is_same_capture else {})
-    return Job(changed(plan, tags=tags), own, own if is_same_capture else None, columns, warning=message)
+def _with_stated_tags(plan: RunPlan, match: Match) -> RunPlan:
+    """A file may state tags, such as its rank, that only decoding finds. A run of the same bytes shows which."""
+    if match.relation != "same" or plan.kind != match.record.kind:
+        return plan
+    main = copy.copy(plan.sources[0])
+    main.ingested = stored_sources.as_ingested(match.record)[0]
+    return changed(plan, tags=KINDS[plan.kind].tags(main) | plan.tags)
 
 
-def _require_free_name(plan: RunPlan, asked: Asked, own: Record | None, conflict: str) -> None:
-    if own and not asked.replace:
-        cause = f"the lake already has a run named {plan.name!r}, with {conflict}: "
-        cause += "use --replace or another --run, or first rename or drop that run"
-        raise NameTakenError(plan.sources[0].path, cause)
+@dataclass
+class _Case:
+    """A plan, with what the lake holds that bears on it."""
+
+    plan: RunPlan
+    asked: Asked
+    own: Record | None
+    """The run that has the plan's name."""
+    matches: list[Match]
+    """The runs that have the plan's capture, or some of it."""
+
+    def add(self, conflict: str) -> Job:
+        """Decide to store the plan under its name. `conflict` says how a run that has the name differs."""
+        self._require_free_name(conflict)
+        others = [match for match in self.matches if match.record is not self.own]
+        twin = next((match.record.run for match in others if match.relation == "same"), None)
+        warning = twin and f"stored, though the run {twin!r} has the same bytes"
+        # A capture that another run holds has no id here, or the two runs would be taken for one.
+        may_duplicate = self.asked.allow_duplicates or self.asked.name == self.plan.name
+        columns = {"capture_id": None} if may_duplicate or any(match.record.is_timed for match in others) else {}
+        # New tags or options do not make the capture a new one, so its retention does not start again.
+        if self.own and any(match.record is self.own and match.relation == "same" for match in self.matches):
+            return Job(self.plan, self.own, self.own, _lasting_columns(self.own), warning=warning)
+        return Job(self.plan, self.own, columns=columns, warning=warning)
+
+    def update(self, match: Match, inventory: Inventory) -> Decision:
+        """Decide on a plan whose run the lake has: replace it, let it follow its files, read it again, or leave it."""
+        plan, record = self.plan, match.record
+        if record is self.own and (difference := self._difference(match)):
+            return self.add(difference)
+        if match.relation == "more":
+            return self._follow(match)
+        if match.relation != "same":
+            return self._unchanged(match)
+        # A job that was killed just after it joined some runs into this one may have left those behind.
+        has_parts_left = record.capture_id and any(part.capture_id for part in self._parts(record))
+        if has_parts_left or stored_sources.has_moved(record, plan):
+            return self._follow(match)
+        if self.asked.replace and match.is_direct:
+            is_outdated = plan.options not in ({}, record.options) or plan.kind != record.kind or is_stale(record)
+            if is_outdated or run_problems(inventory.store, record):
+                return read_again(record, changed(plan, tags={}))
+        # With their present versions on record, the files need not be hashed again by every later job.
+        if stored_sources.has_new_versions(record, plan):
+            versions = source_columns(plan)["source_versions"]
+            return Relocation(record, {"source_versions": versions}, self._unchanged(match))
+        return self._unchanged(match)
+
+    def _difference(self, match: Match) -> str | None:
+        """Say what the job asks for that the run of the same name and capture does not have, if anything."""
+        plan, asked, record = self.plan, self.asked, match.record
+        if match.relation == "overlap" or (match.relation == "part" and asked.replace):
+            return "other contents"
+        if plan.options != record.options and (plan.options or asked.replace):
+            return "other options"
+        if (wanted := record.tags_after(plan.tags)) == record.tags:
+            return None
+        if asked.replace or not record.has_tags(asked.tags):
+            return "other tags"
+        # A path that is written another way, or that has moved, gives other tags. So does a new `--tags-from`.
+        lost = {key for key, value in record.tags.items() if wanted.get(key) != value}
+        return None if asked.name is None or lost <= {"capture", *asked.selection.tag_keys} else "other tags"
+
+    def _follow(self, match: Match) -> Job | Relocation:
+        """Decide how a run follows its capture to another place, or to inputs that hold more of it."""
+        plan, record = self.plan, match.record
+        # The run of a lone file gets its folder's name once other files have joined it.
+        has_same_path = match.is_same_place and len(plan.sources) == len(record.sources)
+        tags = record.ingested_tags if has_same_path else self._tags_not_from_path(record) | plan.tags
+        plan = changed(plan, tags=tags, options=plan.options or record.options)
+        columns, parts = _lasting_columns(record), self._parts(record)
+        if match.relation == "more" and plan.kind == record.kind:
+            del columns["ingested_at"]  # a capture that is still growing is not an old one
+        if match.relation == "more" and record.capture_id:
+            del columns["capture_id"]  # the writer makes a new one of the new files
+
+        if not match.is_named and not has_same_path and self._is_named_after_path(record):
+            self._require_free_name("other contents")
+            message = f"it takes the place of the run {record.run!r}"
+            return Job(plan, self.own, record, columns, message, absorbed=parts)
+        job = Job(changed(plan, name=record.run), _if_under_its_name(record), record, columns, absorbed=parts)
+        if match.relation == "more" or parts or _is_renumbered(plan, record):
+            return job
+        # The name and the rows stay as they are, so only the record has to change.
+        status: Status = "unchanged" if job.tags == record.tags else "replaced"
+        message = f"moved from {record.sources[0]['path']}"
+        outcome = changed(job.outcome(record.run_id), status=status, message=message)
+        return Relocation(record, source_columns(plan) | job.tag_columns, outcome)
+
+    def _parts(self, record: Record) -> list[Record]:
+        """Return the runs besides `record` that were made of some of the plan's files, and that nobody has named."""
+        parts = [match.record for match in self.matches if match.relation == "more"]
+        return [
+            part for part in parts if part.hashes != record.hashes and part.is_timed and self._is_named_after_path(part)
+        ]
+
+    def _tags_not_from_path(self, record: Record) -> dict[str, str]:
+        paths = record.sources[0]["path"], record.locations[0]
+        from_path = {"capture", *self.asked.selection.tag_keys, *(key for path in paths for key in path_tags(path))}
+        return {key: value for key, value in record.ingested_tags.items() if key not in from_path}
+
+    def _is_named_after_path(self, record: Record) -> bool:
+        """Say whether a job like this one made the run's name of its path, so that the name should follow the file."""
+        if not self.asked.could_name(record.run) or record.ingested_as != record.run:
+            return False
+        prefix = f"{self.asked.name.rstrip('/')}/" if self.asked.name else ""
+        tail = os.path.normpath(record.run.removeprefix(prefix).lstrip("/"))
+        paths = [record.sources[0]["path"], record.locations[0]]
+        paths += [os.path.dirname(path) for path in paths if len(record.sources) > 1]
+        return any(f"/{os.path.normpath(storage.as_text(path))}".endswith(f"/{tail}") for path in paths)
+
+    def _require_free_name(self, conflict: str) -> None:
+        if self.own and not self.asked.replace:
+            cause = f"the lake already has a run named {self.plan.name!r}, with {conflict}: "
+            cause += "use --replace or another --run, or first rename or drop that run"
+            raise NameTakenError(self.plan.sources[0].path, cause)
+
+    def _unchanged(self, match: Match) -> Outcome:
+        """Report a stored run, with a warning of anything that the job asked for and the run lacks."""
+        plan, record = self.plan, match.record
+        message = None if record.run == plan.name else f"already stored as {record.run!r}"
+        outcome = outcome_of(plan, "unchanged", message)
+        from_template = {key: plan.tags[key] for key in self.asked.selection.tag_keys if key in plan.tags}
+        kept = {
+            "files beside it": match.relation == "overlap",
+            "options": plan.options not in ({}, record.options),
+            "tags": not record.has_tags(self.asked.tags),
+        }
+        if difference := next((what for what, differs in kept.items() if differs), None):
+            outcome.warnings.append(f"{outcome.path}: {message or 'already stored'}, which keeps its own {difference}")
+        elif match.is_direct and not record.has_tags(from_template):
+            warning = f"the stored run {record.run!r} lacks the tags of --tags-from: set them with `proflake tag`"
+            if record.run == plan.name:
+                warning += ", or run this once with --replace, which also brings dropped runs back"
+            outcome.warnings.append(f"{outcome.path}: {warning}")
+        return changed(outcome, run=record.run, run_id=record.run_id, tags=record.tags)
 
 
-def read_again(record: Record, plan: RunPlan) -> Job:
-    """Decide to read a stored run's inputs again. Of the plan's tags it gains only those that it never had."""
-    tags, tag_columns = tags_after(record, plan.tags | record.ingested_tags)
-    plan = changed(plan, name=record.run, tags=tags, options=plan.options or record.options)
-    return Job(plan, _if_under_its_name(record), record, _lasting_columns(record) | tag_columns)
+def _is_renumbered(plan: RunPlan, record: Record) -> bool:
+    """A step's number comes from its file's name, so a file that has a new name must be read again."""
+    pairs = zip(plan.sources, record.sources, strict=False)
+    return any(new.step is not None and storage.stem(new.path) != storage.stem(old["path"]) for new, old in pairs)
 
 
 def _if_under_its_name(record: Record) -> Record | None:
@@ -136,85 +242,3 @@ def _if_under_its_name(record: Record) -> Record | None:
 
 def _lasting_columns(record: Record) -> dict[str, Any]:
     return {column: record.row.get(column) for column in ("ingested_as", "ingested_at", "renamed_from", "capture_id")}
-
-
-def _follow(match: Match, plan: RunPlan, asked: Asked, own: Record | None, matches: list[Match]) -> Job | Relocation:
-    """Decide how a run follows its capture to another place, or to inputs that hold more of it."""
-    record = match.record
-    # The run of a lone file gets its folder's name once other files have joined it.
-    has_same_path = match.is_same_place and len(plan.sources) == len(record.sources)
-    keeps_name = match.is_named or has_same_path or not _is_named_after_path(record, asked)
-    old_paths = record.sources[0]["path"], record.locations[0]
-    from_old_path = {"capture", *asked.template_keys, *(key for path in old_paths for key in path_tags(path))}
-    given = {key: value for key, value in record.ingested_tags.items() if key not in from_old_path} | plan.tags
-    tags, columns = tags_after(record, record.ingested_tags if has_same_path else given)
-    others = [each.record for each in matches if each.relation == "more" and each.record.hashes != record.hashes]
-    absorbed = [other for other in others if other.is_timed and _is_named_after_path(other, asked)]
-    if edits := {key: value for other in absorbed for key, value in other.tags.items() - other.ingested_tags.items()}:
-        tags, columns = edits | tags, {"ingested_tags": sorted(given.items())}
-    name = record.run if keeps_name else plan.name
-    plan = changed(plan, name=name, tags=tags, options=plan.options or record.options)
-    # A step's number comes from its file's name, so a file that has a new one must be read again.
-    stems = zip(plan.sources, record.sources, strict=False)
-    is_renumbered = any(
-        new.step is not None and storage.stem(new.path) != storage.stem(old["path"]) for new, old in stems
-    )
-    if match.relation == "same" and keeps_name and not is_renumbered:
-        outcome = outcome_of(plan, "unchanged" if tags == record.tags else "replaced", f"moved from {old_paths[0]}")
-        columns |= source_columns(plan) | {"tags": sorted(tags.items())}
-        return Relocation(record, columns, changed(outcome, run_id=record.run_id))
-    if not keeps_name:
-        _require_free_name(plan, asked, own, "other contents")
-    columns = _lasting_columns(record) | columns
-    if match.relation == "more" and plan.kind == record.kind:
-        del columns["ingested_at"]  # a capture that is still growing is not an old one
-    if match.relation == "more" and record.capture_id:
-        del columns["capture_id"]
-    message = None if keeps_name else f"it takes the place of the run {record.run!r}"
-    return Job(plan, _if_under_its_name(record) if keeps_name else own, record, columns, message, absorbed=absorbed)
-
-
-def _is_named_after_path(record: Record, asked: Asked) -> bool:
-    """Say whether a job like this one made the run's name of its path, so that the name should follow the file."""
-    if not asked.could_name(record.run) or record.ingested_as != record.run:
-        return False
-    tail = record.run.removeprefix(f"{asked.name.rstrip('/')}/" if asked.name else "").lstrip("/")
-    paths = [record.sources[0]["path"], record.locations[0]]
-    paths += [os.path.dirname(path) for path in paths if len(record.sources) > 1]
-    return any(f"/{os.path.normpath(storage.as_text(path))}".endswith(f"/{os.path.normpath(tail)}") for path in paths)
-
-
-def _unchanged(match: Match, plan: RunPlan, asked: Asked) -> Outcome:
-    """Report a stored run, with a warning of anything that the job asked for and the run lacks."""
-    record = match.record
-    outcome = outcome_of(plan, "unchanged", None if record.run == plan.name else f"already stored as {record.run!r}")
-    from_template = {key: plan.tags[key] for key in asked.template_keys if key in plan.tags}
-    kept = {
-        "files beside it": match.relation == "overlap",
-        "options": plan.options not in ({}, record.options),
-        "tags": not has_tags(record, asked.tags),
-    }
-    if differences := [what for what, differs in kept.items() if differs]:
-        stored = outcome.message or "already stored"
-        outcome.warnings.append(f"{outcome.path}: {stored}, which keeps its own {differences[0]}")
-    elif (match.is_named or match.is_same_place) and not has_tags(record, from_template):
-        remedy = "set them with `proflake tag`"
-        remedy += ", or run this once with --replace, which also brings dropped runs back" * (record.run == plan.name)
-        outcome.warnings.append(
-            f"{outcome.path}: the stored run {record.run!r} lacks the tags of --tags-from: {remedy}"
-        )
-    return changed(outcome, run=record.run, run_id=record.run_id, tags=record.tags)
-
-
-def _difference(match: Match, plan: RunPlan, asked: Asked) -> str | None:
-    """Say what the job asks for that the run of the same name and capture does not have, if anything."""
-    record = match.record
-    if match.relation == "overlap" or (match.relation == "part" and asked.replace):
-        return "other contents"
-    if plan.options != record.options and (plan.options or asked.replace):
-        return "other options"
-    wanted = tags_after(record, plan.tags)[0]
-    lost = {key for key, value in record.tags.items() if wanted.get(key) != value}
-    # A path that is written another way, or that has moved, gives other tags. So does a new `--tags-from`.
-    is_excused = has_tags(record, asked.tags) and (asked.name is None or lost <= {"capture", *asked.template_keys})
-    return "other tags" if wanted != record.tags and (asked.replace or not is_excused) else None

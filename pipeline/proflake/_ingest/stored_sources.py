@@ -11,7 +11,7 @@ from proflake._errors import InputError
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS, identify
 from proflake._io import pipes, storage
-from proflake._io.source import Fingerprint, Source
+from proflake._io.source import Fingerprint, Ingested, Source
 from proflake._lake.records import Record
 
 _AT_REST_SECONDS = 3600
@@ -19,6 +19,11 @@ _AT_REST_SECONDS = 3600
 
 def fingerprint(stored: Mapping[str, Any]) -> Fingerprint:
     return Fingerprint(stored["bytes"], stored["sha256"])
+
+
+def as_ingested(record: Record) -> list[Ingested]:
+    pairs = zip(record.sources, record.versions, strict=False)
+    return [Ingested(stored["kind"], fingerprint(stored), version, record.ingested_tags) for stored, version in pairs]
 
 
 def reopened(stored: Mapping[str, Any]) -> Source:
@@ -43,10 +48,15 @@ def file_id(source: Source) -> str | None:
 
 
 def file_ids(record: Record) -> list[str]:
-    return ["-".join(version.split("-")[:3]) for version in record.row.get("source_versions") or () if version]
+    return ["-".join(version.split("-")[:3]) for version in record.versions if version]
 
 
-def is_worth_recording(source: Source, recorded: str | None) -> bool:
+def has_new_versions(record: Record, plan: RunPlan) -> bool:
+    is_in_place = [source.location for source in plan.sources] == record.locations
+    return is_in_place and any(map(_is_worth_recording, plan.sources, record.versions))
+
+
+def _is_worth_recording(source: Source, recorded: str | None) -> bool:
     """Say whether a file with the stored bytes has had a new version for so long that it will probably keep it."""
     with suppress(OSError):
         is_at_rest = storage.is_url(source.address) or time.time() - os.stat(source.address).st_ctime > _AT_REST_SECONDS
@@ -56,8 +66,7 @@ def is_worth_recording(source: Source, recorded: str | None) -> bool:
 
 def has_moved(record: Record, plan: RunPlan) -> bool:
     """Say whether a file of the run has left its place for the one that the plan reads. Otherwise that is a copy."""
-    versions = record.row.get("source_versions") or [None] * len(record.sources)
-    return any(map(_has_left, record.sources, versions, plan.sources))
+    return any(map(_has_left, record.sources, record.versions, plan.sources))
 
 
 def _has_left(stored: Mapping[str, Any], version: str | None, new: Source) -> bool:

@@ -15,6 +15,7 @@ from proflake._importers.output import MemorySink
 from proflake._importers.plan import InputOptions, RunPlan
 from proflake._importers.registry import KINDS
 from proflake._ingest.batch import warn
+from proflake._ingest.jobs import Job
 from proflake._ingest.one_run import row_of, stage
 from proflake._ingest.progress import reading
 from proflake._io.storage import as_text
@@ -41,7 +42,7 @@ def flatten(
             warn(facts.warnings)
             for name in TABLES:
                 parts[name].append(sink.table(name, plan.name, run_id))
-            record = {**row_of(plan, run_id, facts), "files": []}
+            record = {**row_of(Job(plan), run_id, facts), "files": []}
             parts["runs"].append(pa.Table.from_pylist([record], TABLES["runs"].arrow()))
     return {name: pa.concat_tables(tables) for name, tables in parts.items()}
 
@@ -56,7 +57,7 @@ def fill_scratch_lake(lake: str, paths: Sequence[str], options: InputOptions, ta
     with _every_run(paths, options) as plans, reading([source for plan in plans for source in plan.sources]):
         for plan in plans:
             wanted = {*tables, *KINDS[plan.kind].tables_for_flops} if "nodes" in tables else tables
-            row, warnings = stage(plan, layout.new_run_id(plan.name), lake, wanted)
+            row, warnings = stage(Job(plan), layout.new_run_id(plan.name), lake, wanted)
             for file in row["files"]:
                 os.renames(os.path.join(lake, f"{file['table_name']}.parquet"), os.path.join(lake, file["path"]))
             pathlib.Path(lake, layout.record_path(layout.name_key(plan.name))).write_bytes(records.encode(row))

@@ -29,10 +29,10 @@ _ATTEMPTS = 20
 @contextmanager
 def staging(store: Store, run_id: str) -> Iterator[Path]:
     """Give a local folder for one attempt's files. On a disk it is inside the lake, so that `rename` can publish."""
-    folder = Path(store.url, WORK, run_id) if store.has_locks else Path(tempfile.gettempdir(), f"proflake-{run_id}")
-    with store.lock(run_id), nullcontext() if store.has_locks else naming_it_if_full():
+    folder = Path(store.url, WORK, run_id) if store.is_disk else Path(tempfile.gettempdir(), f"proflake-{run_id}")
+    with store.lock(run_id), nullcontext() if store.is_disk else naming_it_if_full():
         try:
-            folder.mkdir(0o777 if store.has_locks else 0o700)
+            folder.mkdir(0o777 if store.is_disk else 0o700)
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -57,7 +57,7 @@ def commit(store: Store, folder: Path, row: dict[str, Any], displaced: Record | 
             expected = displaced.blob if displaced else store.read([path]).get(path)
             if expected and not displaced and len(expected.data) != layout.TOMBSTONE_BYTES:
                 raise LostRaceError(path)
-            if not store.has_locks and time.time() - started > UPLOAD_SECONDS:
+            if not store.is_disk and time.time() - started > UPLOAD_SECONDS:
                 raise LakeError(f"{store.url}: the upload took over an hour, so a vacuum may take its files; try again")
         except BaseException:
             _discard(store, row["files"])
@@ -68,7 +68,7 @@ def commit(store: Store, folder: Path, row: dict[str, Any], displaced: Record | 
             # The swap may have worked and lost its reply. On an object store it may even be on its way still.
             current = store.read([path]).get(path)
             if not current or records.parse(key, current).run_id != row["run_id"]:
-                if store.has_locks or current != expected:
+                if store.is_disk or current != expected:
                     _discard(store, row["files"])
                 raise
         _discard(store, displaced.files if displaced else [])
@@ -194,7 +194,7 @@ def _keeps_changing(store: Store, key: str) -> LakeError:
 
 def _remove_record(store: Store, record: Record) -> None:
     """The client for object stores cannot delete on a condition, so there a tombstone is swapped in."""
-    if store.has_locks:
+    if store.is_disk:
         store.swap(record.path, None, record.blob)
         return
     with staging(store, layout.new_run_id(record.run)) as folder:

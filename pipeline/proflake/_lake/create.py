@@ -29,7 +29,7 @@ def check_usable(store: Store) -> None:
 
 def prepare(store: Store, folder: Path) -> None:
     """Get the lake ready for a commit. Any number of writers may do so at once, and any may die halfway."""
-    if not store.has_locks:
+    if not store.is_disk:
         _check_conditional_writes(store, folder)
     mark(store, folder)
     empty_files = {layout.empty_path(table): _empty_file(table) for table in TABLES}
@@ -72,10 +72,3 @@ def _empty_file(table: str) -> bytes:
     buffer = pa.BufferOutputStream()
     pq.ParquetWriter(buffer, TABLES[table].arrow(), store_schema=False).close()
     return bytes(buffer.getvalue())
-
-
-def footer(data: bytes) -> pq.FileMetaData | None:
-    """Return a Parquet file's metadata, or None if the bytes are not Parquet."""
-    with suppress(pa.ArrowException, OSError):
-        return pq.read_metadata(pa.BufferReader(data))
-    return None

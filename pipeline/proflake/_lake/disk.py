@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class DiskStore:
-    has_locks = True
+    is_disk = True
 
     def __init__(self, folder: str) -> None:
         self.url = os.path.realpath(folder)

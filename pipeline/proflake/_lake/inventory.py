@@ -20,26 +20,26 @@ _RUN_ID_OR_CAPTURE_ID = re.compile(rb"[\x29\x20]\0\0\0([0-9a-f-]{32})")
 
 class Inventory:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self._fetched: dict[str, Blob] = {}
         self._parsed: dict[tuple[str, str], Record] = {}
         self.reload()
 
     def reload(self) -> None:
         """See the lake as it is now. Only the records that have changed are fetched again."""
-        with explained(self._store.url, "read"):
-            layout.between_renames(self._store, self._fetch_changes)
+        with explained(self.store.url, "read"):
+            layout.between_renames(self.store, self._fetch_changes)
         self.superseded = self._find_superseded()
         """The records that another has taken the place of. They count as no run, and any writer may remove them."""
         left_out = {record.key for record in self.superseded}
         self._live = {key: blob for key, blob in sorted(self._fetched.items()) if key not in left_out}
 
     def _fetch_changes(self) -> None:
-        listed = layout.list_records(self._store)
+        listed = layout.list_records(self.store)
         same = {
             key: blob for key, blob in self._fetched.items() if key in listed and listed[key].version == blob.version
         }
-        self._fetched = same | layout.fetch_records(self._store, listed.keys() - same.keys())
+        self._fetched = same | layout.fetch_records(self.store, listed.keys() - same.keys())
 
     def _find_superseded(self) -> list[Record]:
         """Only records that share a `run_id` or a `capture_id` can supersede each other, so only those are parsed."""

@@ -19,7 +19,7 @@ _REQUESTS_AT_ONCE = 10
 
 
 class ObjectStore:
-    has_locks = False
+    is_disk = False
 
     def __init__(self, url: str) -> None:
         self.url = url

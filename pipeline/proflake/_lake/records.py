@@ -34,7 +34,7 @@ class Record:
     row: dict[str, Any] = field(default_factory=dict, repr=False)
     """Every column that the record has. An older record lacks the newer columns."""
     has_secret: bool = False
-    """Whether the file holds a URL's secret. Of the fields, only `row["run"]` has it, since the key is made of that."""
+    """Whether the file holds a URL's secret. The fields are clean, except for `row["run"]`, from which `key` comes."""
 
     @classmethod
     def of(cls, row: dict[str, Any], blob: Blob) -> Self:
@@ -73,6 +73,20 @@ class Record:
         """The run's tags before any `tag`."""
         return self.tags if self.row.get("ingested_tags") is None else dict(self.row["ingested_tags"])
 
+    def has_tags(self, tags: dict[str, str]) -> bool:
+        """Say whether the run has each of the tags, or had it before `tag` changed it."""
+        return tags.items() <= self.tags.items() | self.ingested_tags.items()
+
+    def tags_after(self, given: dict[str, str]) -> dict[str, str]:
+        """Return the tags that the run gets from a job that gives it some.
+
+        What `tag` has changed stays, unless the job now says something new. For example, after `ingest --tag gpu=a10`
+        and `tag --set gpu=a100`, the same job keeps `a100`, but one with `--tag gpu=h100` asks for `h100`.
+        """
+        before, now = self.ingested_tags, self.tags
+        merged = {key: now.get(key) if given.get(key) == before.get(key) else given.get(key) for key in given | now}
+        return {key: value for key, value in merged.items() if value is not None}
+
     @property
     def hashes(self) -> list[str]:
         return [source["sha256"] for source in self.sources]
@@ -80,6 +94,11 @@ class Record:
     @property
     def locations(self) -> list[str]:
         return [source["location"] for source in self.sources]
+
+    @property
+    def versions(self) -> list[str | None]:
+        """The `Source.version` of each source when it was read, where that is known."""
+        return self.row.get("source_versions") or [None] * len(self.sources)
 
     @property
     def is_timed(self) -> bool:

@@ -21,7 +21,7 @@ class LakeReader:
         self.store = layout.open_lake(lake)
         self.root = self.store.url.rstrip("/") + "/"
         self.filesystem: Any = None
-        if not self.store.has_locks:
+        if not self.store.is_disk:
             from proflake._lake.remote_files import RemoteFiles
 
             self.filesystem = RemoteFiles(self.root.partition("://")[0])

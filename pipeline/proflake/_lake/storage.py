@@ -34,8 +34,8 @@ class Store(Protocol):
 
     url: str
     """The lake's absolute path or URL."""
-    has_locks: bool
-    """True on a disk. An object store has no locks, so there only a file's age shows that its writer is gone."""
+    is_disk: bool
+    """False for an object store. That has no locks, so only a file's age shows that its writer is gone."""
 
     def list(self, folder: str) -> dict[str, Entry]:
         """Return a folder's files and subfolders by name. A missing folder is empty."""
@@ -49,7 +49,7 @@ class Store(Protocol):
     def swap(self, path: str, staged: str | None, expected: Blob | None) -> None:
         """Durably put a staged file in place of the `expected` one, or of none. The caller holds the path's lock.
 
-        With no staged file this removes the expected one, which only a store with locks can do safely.
+        With no staged file this removes the expected one, which only a disk can do safely.
         """
 
     def delete(self, paths: Iterable[str]) -> None:
