@@ -106,7 +106,7 @@ def test_a_file_is_read_on_the_fly_and_nothing_stays(cli, lake, tmp_path, monkey
 
 
 def test_a_plan_keeps_its_lines(cli, lake):
-    drawing = duckdb.sql("EXPLAIN SELECT 1").fetchall()[0][1]
+    drawing = duckdb.connect().sql("EXPLAIN SELECT 1").fetchall()[0][1]
     assert cli("sql", lake, "EXPLAIN SELECT 1").out.splitlines()[2:] == [line.rstrip() for line in drawing.splitlines()]
 
 
