@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from proflake._housekeeping.vacuum import vacuum as vacuum
     from proflake._ingest.batch import ingest as ingest
     from proflake._ingest.outcome import IngestError as IngestError, Outcome as Outcome
-    from proflake._ingest.transient import flatten as flatten
+    from proflake._ingest.without_lake import flatten as flatten
     from proflake._lake.verification import Problem as Problem, verify as verify
 
 # Only type checkers run the imports above. So that each name is listed once, its module is read from their text.

@@ -35,7 +35,7 @@ def open_inputs(
 ) -> tuple[Session, list[list[str]]]:
     """Read groups of paths into one scratch lake. Return its session, and the names of each group's runs."""
     from proflake._importers.output import EVERYTHING
-    from proflake._ingest.transient import fill_scratch_lake
+    from proflake._ingest.without_lake import fill_scratch_lake
 
     paths = [path for group in groups for path in group]
     if len(paths) > 1 and (lake := next(filter(layout.is_lake, paths), None)):

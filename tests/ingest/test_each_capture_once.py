@@ -20,7 +20,7 @@ from old_records import rewrite
 from proflake._housekeeping import edit
 from proflake._ingest import matching, one_run, stored_sources
 from proflake._io import source
-from proflake._lake import dropped
+from proflake._lake import commit, dropped
 from proflake._lake.inventory import Inventory
 from proflake._lake.layout import open_store
 
@@ -481,6 +481,35 @@ def test_a_run_that_takes_the_place_of_others_keeps_their_tags_and_does_so_in_a_
     assert [change.status for change in proflake.copy("lake", "central")] == ["replaced"] * 2
     kept = {run: record.tags.get("keep") for run, record in runs("central").items()}
     assert kept == {"logs/jax/host.xplane.pb": None, "logs/session": "yes"}
+
+
+def test_the_next_copy_removes_a_step_that_a_killed_copy_left_beside_the_run_that_it_joined(monkeypatch):
+    for name in ("run_meta_0.pb.gz", "run_meta_1.pb.gz"):
+        place(DATA / "raw/towers" / name, f"logs/{name}")
+    ingest("logs")
+    proflake.copy("lake", "central")
+    place(DATA / "raw/towers/graph.pb.gz", "logs/graph.pb.gz")
+    ingest("logs")
+    succeed = commit.succeed
+
+    def succeed_and_die(*given):
+        succeed(*given)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(commit, "succeed", succeed_and_die)
+        proflake.copy("lake", "central")
+    proflake.copy("lake", "central")
+    assert list(runs("central")) == ["logs"]
+
+
+def test_copy_leaves_a_run_that_a_user_named_though_a_copied_run_holds_its_file():
+    for name in ("run_meta_0.pb.gz", "run_meta_1.pb.gz", "graph.pb.gz"):
+        place(DATA / "raw/towers" / name, f"logs/{name}")
+    ingest("logs")
+    ingest("logs/run_meta_1.pb.gz", "central", run="baseline")
+    proflake.copy("lake", "central")
+    assert sorted(runs("central")) == ["baseline", "logs"]
 
 
 def test_of_two_copies_that_arrive_together_the_older_file_is_the_run():

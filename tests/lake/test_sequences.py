@@ -24,7 +24,7 @@ QUERY = "SELECT o.*, tags FROM op_stats o FULL JOIN runs USING (run) ORDER BY AL
 
 
 def with_cheap_view(work):
-    definitions = catalog.sql_files()["time/op_stats.sql"].definitions
+    definitions = catalog.sql_files()["facts/time/op_stats.sql"].definitions
     caches = [each for each in vars(catalog).values() if hasattr(each, "cache_clear") and each is not catalog.sql_files]
     try:
         with (

@@ -1,10 +1,12 @@
 """What the housekeeping functions report, and the loop that they share."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Literal
 
+from proflake._arguments import Path
 from proflake._errors import LakeError, ProflakeError
 from proflake._housekeeping.choose import Chosen
 from proflake._ingest.progress import progress
@@ -55,12 +57,7 @@ class ChangeError(LakeError):
         return f"{first}" + (f" (and {len(others)} more failed)" if others else "")
 
 
-def change_each(
-    store: Store,
-    lake: str,
-    chosen: Chosen,
-    change: Callable[[str, Record], Change],
-) -> list[Change]:
+def change_each(store: Store, lake: Path, chosen: Chosen, change: Callable[[str, Record], Change]) -> list[Change]:
     """Call `change` with each chosen run's name and record. A failure, or an unknown name, stops no other run."""
 
     def attempt(name: str) -> Change:
@@ -70,6 +67,7 @@ def change_each(
         except ProflakeError as error:
             return Change(name, "failed", message=str(error))
 
+    lake = os.fspath(lake)
     changes = [Change(name, "failed", message=f"{lake}: has no run named {name!r}") for name in chosen.unmatched]
     with ThreadPoolExecutor(_RUNS_AT_ONCE) as threads, progress("runs", len(chosen.records), unit="run") as advance:
         for result in (threads.map if len(chosen.records) > 1 else map)(attempt, chosen.records):

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from proflake._engine.records import Run
 
 Runs = str | Iterable[str] | None
-State = tuple[str, dict[str, str]]
-"""A run's `run_id` and tags. Any change to a run changes one of them."""
 
 
 class Chosen(NamedTuple):
@@ -27,8 +25,8 @@ class Chosen(NamedTuple):
     """The chosen runs' records, by name. A damaged record is chosen only by its run's exact name."""
     unmatched: list[str]
     """The names and globs that match no run."""
-    judged: Mapping[str, State] = {}
-    """The state in which each run met the condition, or one that no run has if it has changed since."""
+    versions: Mapping[str, str] = {}
+    """The version of the record with which each run met the condition."""
 
 
 def choose(store: Store, runs: Runs, where: str | None) -> Chosen:
@@ -40,6 +38,7 @@ def choose(store: Store, runs: Runs, where: str | None) -> Chosen:
     found = {name: record for name in patterns if (record := inventory.get(layout.name_key(name)))}
     # Exact names need no DuckDB, which could not read a damaged record, and takes longer to import than a drop does.
     asked = [pattern for pattern in patterns if pattern not in found]
+    # A run whose name has lost a URL's secret is not stored under the name that is shown.
     may_match = selector.globs_among(store, asked) or any(":/" in name for name in asked)
     if runs is not None and not (may_match or (patterns and where is not None)):
         return Chosen(found, asked)
@@ -47,13 +46,11 @@ def choose(store: Store, runs: Runs, where: str | None) -> Chosen:
         found, asked = {}, patterns
     matches, unmatched = _ask_lake(store, asked, where)
     inventory.reload()
-    judged: dict[str, State] = {}
     for run in matches:
         if not (record := inventory.get(layout.key_of(run.run_id))):
             return choose(store, None if runs is None else patterns, where)  # it was renamed or dropped meanwhile
         found[run.name] = record
-        judged[run.name] = (record.run_id, record.tags) if record.blob.version == run.version else ("", {})
-    return Chosen(dict(sorted(found.items())), unmatched, judged)
+    return Chosen(dict(sorted(found.items())), unmatched, {run.name: run.version for run in matches})
 
 
 def _ask_lake(store: Store, patterns: list[str], where: str | None) -> tuple[list[Run], list[str]]:

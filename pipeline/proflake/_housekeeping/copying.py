@@ -9,7 +9,7 @@ from proflake._arguments import Path, as_list
 from proflake._errors import LakeError, UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Chosen, Runs, choose
-from proflake._housekeeping.restaging import staged_again
+from proflake._housekeeping.renaming import staged_again
 from proflake._io.storage import as_text
 from proflake._lake import commit, create, dropped, layout, records, verification
 from proflake._lake.inventory import Inventory
@@ -17,6 +17,8 @@ from proflake._lake.records import Record
 from proflake._lake.storage import LostRaceError, Store, explained
 
 _ATTEMPTS = 20
+_MAY_DIFFER = ("tags", "revision", "kind")
+"""What two runs of the same inputs may differ in."""
 
 
 def copy(
@@ -42,7 +44,7 @@ def copy(
     create.check_usable(store)
     chosen = choose(origin, runs, where)
     copier = _Copier(origin, store, chosen, runs, where, replace, dry_run)
-    return change_each(store, os.fspath(from_lake), chosen, copier.copy_latest)
+    return change_each(store, from_lake, chosen, copier.copy_latest)
 
 
 class _Copier:
@@ -50,12 +52,13 @@ class _Copier:
         self, origin: Store, store: Store, chosen: Chosen, runs: Runs, where: str | None, replace: bool, dry_run: bool
     ) -> None:
         self._origin, self._store, self._chosen, self._replace, self._dry_run = origin, store, chosen, replace, dry_run
-        self._named = {name for name in chosen.records if name in map(as_text, as_list(runs))}
+        self._named = set(map(as_text, as_list(runs)))
         self._originals, self._present = Inventory(origin), Inventory(store)
         hashes = {each for record in chosen.records.values() for each in record.hashes}
         self._stored, self._dropped = map(_by_main_hash, (self._present.mentioning(hashes), dropped.read(store)))
-        self._repeats = {each.ingested_at: each for each in self._present.mentioning(["xspace_json"])}
-        self._moves_whole_lake = runs is None and where is None and not self._present.keys()
+        # An XSpace that took the place of its JSON shares no file with that run, but has kept its `ingested_at`.
+        self._json_by_time = {each.ingested_at: each for each in self._present.mentioning(["xspace_json"])}
+        self._moves_whole_lake = runs is None and where is None and self._present.is_empty()
         self._preparing, self._is_prepared = threading.Lock(), False
         with explained(store.url, "write to"):
             commit.remove_superseded(store, [] if dry_run else self._present.superseded)
@@ -66,8 +69,10 @@ class _Copier:
         for _ in range(_ATTEMPTS):
             require_sound(self._origin, record)
             there = self._present.get(key := layout.name_key(record.run))
+            outgrown = self._outgrown_by(record, there)
             try:
-                return self._unneeded(record, there) or self._write(record, there)
+                unneeded = None if outgrown else self._unneeded(record, there)
+                return unneeded or self._write(record, there, [other for other in outgrown if other != there])
             except LostRaceError:
                 if (winner := records.read(self._store, key)) != there:
                     if not winner or _inputs(winner) != _inputs(record):
@@ -81,8 +86,6 @@ class _Copier:
     def _unneeded(self, record: Record, there: Record | None) -> Change | None:
         """Return the Change of a run that is not to be copied."""
         name = record.run
-        if self._outgrown_by(record):
-            return None
         if not there:
             if twin := next((other for other in self._others_with(record) if self._is_twin(other, record)), None):
                 return Change(name, "unchanged", twin.run_id, twin.tags, f"already stored as {twin.run!r}")
@@ -91,9 +94,10 @@ class _Copier:
             if was_dropped and not self._replace and name not in self._named:
                 return Change(name, "skipped", message="it was dropped there; give its exact name, or use --replace")
         elif _inputs(there) == _inputs(record):
-            differences = [
-                what for what in ("tags", "revision", "kind") if getattr(there, what) != getattr(record, what)
-            ]
+            # A call that was killed just after it joined some runs into this one may have left those behind.
+            if there.renamed_from and there.capture_id and not self._dry_run:
+                commit.remove_superseded(self._store, [part for part in self._parts_of(record) if part.capture_id])
+            differences = [what for what in _MAY_DIFFER if getattr(there, what) != getattr(record, what)]
             if not self._replace or not (differences or verification.run_problems(self._store, there)):
                 note = f"keeps its own {' and '.join(differences)}; --replace copies it again" if differences else None
                 return Change(name, "unchanged", there.run_id, there.tags, note)
@@ -101,24 +105,27 @@ class _Copier:
             raise LakeError(f"{self._store.url}: already has a run named {name!r}, with other contents: use --replace")
         return None
 
-    def _outgrown_by(self, record: Record) -> list[Record]:
-        """Return the runs that were copied before `record` took their place: its JSON, or some of its files."""
-        parts = [
-            other for each in record.hashes for other in self._stored[each] if set(other.hashes) < set(record.hashes)
-        ]
-        json = self._repeats.get(record.ingested_at)
-        candidates = [*parts, *([json] if json and json.kind != record.kind else [])]
-        return (
-            [
-                other
-                for other in candidates
-                if other.is_timed
-                and other.ingested_as == other.run
-                and (other.run == record.run or not self._originals.get(other.key))
-            ]
-            if self._present.get(record.key) in (None, *candidates)
-            else []
-        )
+    def _outgrown_by(self, record: Record, there: Record | None) -> list[Record]:
+        """Return the runs that were copied before `record` took their place, unless its name is another run's."""
+        parts = self._parts_of(record)
+        return parts if there is None or there in parts else []
+
+    def _parts_of(self, record: Record) -> list[Record]:
+        """Return the runs of some of `record`'s files, or of its JSON, that only the second lake still has."""
+        hashes = set(record.hashes)
+        parts = [other for each in record.hashes for other in self._stored[each] if set(other.hashes) < hashes]
+        if (json := self._json_by_time.get(record.ingested_at)) and json.kind != record.kind:
+            parts.append(json)
+
+        def gives_way(part: Record) -> bool:
+            if part.run == record.run:
+                return True
+            # A run whose name a user chose keeps it as it grows, so it is not what `record` once was.
+            paths = [part.sources[0]["path"], os.path.dirname(part.locations[0])]
+            has_name_of_path = os.path.basename(part.run) in map(os.path.basename, paths)
+            return has_name_of_path and not self._originals.get(part.key)
+
+        return [part for part in parts if part.is_timed and part.ingested_as == part.run and gives_way(part)]
 
     def _others_with(self, record: Record) -> list[Record]:
         return [other for other in self._stored[record.hashes[0]] if other.run != record.run]
@@ -130,8 +137,7 @@ class _Copier:
         is_renamed = (other.ingested_as, _inputs(other)) == (record.ingested_as, _inputs(record))
         return is_renamed or (record.is_timed and record.run not in self._named and not self._originals.get(other.key))
 
-    def _write(self, record: Record, there: Record | None) -> Change:
-        outgrown = [other for other in self._outgrown_by(record) if other != there]
+    def _write(self, record: Record, there: Record | None, outgrown: list[Record]) -> Change:
         if self._dry_run:
             return Change(record.run, "would_replace" if there or outgrown else "would_add", None, record.tags)
         with staged_again(self._origin, self._store, record, record.run) as (folder, row):
@@ -143,7 +149,8 @@ class _Copier:
                         dropped.remember(self._store, folder, dropped.read(self._origin))
                     self._is_prepared = True
             # A capture that another run holds has no id here, or the two runs would be taken for one.
-            row |= {"renamed_from": None, "capture_id": None if self._others_with(record) else record.capture_id}
+            is_duplicate = any(other not in outgrown for other in self._others_with(record))
+            row |= {"renamed_from": None, "capture_id": None if is_duplicate else record.capture_id}
             if outgrown:
                 commit.succeed(self._store, folder, row, outgrown[0], there)
                 commit.remove_superseded(self._store, outgrown)

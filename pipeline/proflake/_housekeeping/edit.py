@@ -1,7 +1,6 @@
 """`drop` and `tag`, which change only a run's record."""
 
 import errno
-import os
 from collections.abc import Iterable, Mapping
 
 from proflake._arguments import Path, as_list
@@ -32,20 +31,20 @@ def drop(lake: Path, runs: Runs = None, *, where: str | None = None, dry_run: bo
     def drop_one(name: str, record: Record) -> Change:
         def is_still_chosen(now: Record) -> bool:
             # A run that was replaced or tagged since may no longer meet the condition.
-            return where is None or (now.run_id, now.tags) == chosen.judged[name]
+            return where is None or now.blob.version == chosen.versions[name]
 
         if not is_still_chosen(record) or not (dry_run or commit.drop(store, record, is_still_chosen)):
             return Change(name, "skipped", message="another writer changed the run meanwhile")
         return Change(name, "would_drop" if dry_run else "dropped", record.run_id or None, record.tags)
 
     if dry_run or not chosen.records:
-        return change_each(store, os.fspath(lake), chosen, drop_one)
+        return change_each(store, lake, chosen, drop_one)
     with explained(store.url, "change"):
         # A record that another has taken the place of would count again once that one is gone.
         commit.remove_superseded(store, Inventory(store).superseded)
         is_remembered = _remember(store, chosen.records.values(), may_be_full=True)
     try:
-        return change_each(store, os.fspath(lake), chosen, drop_one)
+        return change_each(store, lake, chosen, drop_one)
     finally:
         with explained(store.url, "change"):
             if not is_remembered:
@@ -55,9 +54,9 @@ def drop(lake: Path, runs: Runs = None, *, where: str | None = None, dry_run: bo
 
 
 def _remember(store: Store, runs: Iterable[Record], may_be_full: bool) -> bool:
-    """Say whether that worked. On a full disk the runs have to go first, to make room."""
+    """Note the runs as dropped, and say whether that worked. On a full disk the runs have to go first, to make room."""
     try:
-        with commit.staging(store, layout.new_run_id("")) as folder:
+        with commit.staging(store) as folder:
             create.mark(store, folder)
             dropped.remember(store, folder, runs)
     except OSError as error:
@@ -69,8 +68,9 @@ def _remember(store: Store, runs: Iterable[Record], may_be_full: bool) -> bool:
 
 def _moved_meanwhile(store: Store, chosen: Chosen) -> list[Record]:
     """Return the runs that `ingest` made of chosen ones, to follow their files, while those were being changed."""
-    successors = Inventory(store).successors_of({record.run_id for record in chosen.records.values()})
-    return [record for record in successors if record.ingested_as == record.run]
+    run_ids = {record.run_id for record in chosen.records.values()}
+    mentions = Inventory(store).mentioning(run_ids)
+    return [record for record in mentions if record.renamed_from in run_ids and record.ingested_as == record.run]
 
 
 def tag(
@@ -114,7 +114,7 @@ def tag(
 
     chosen = choose(store, runs, where)
     try:
-        return change_each(store, os.fspath(lake), chosen, tag_one)
+        return change_each(store, lake, chosen, tag_one)
     finally:
         for moved in [] if dry_run else _moved_meanwhile(store, chosen):
             with explained(store.url, "change"):

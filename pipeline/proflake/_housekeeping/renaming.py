@@ -1,15 +1,18 @@
-"""`rename`."""
+"""`rename`. Every row holds its run's name and id, so this, like `copy`, stores the run again from its own files."""
 
 import os
+import pathlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from proflake._arguments import Path
 from proflake._errors import LakeError, UsageError
 from proflake._housekeeping.changes import Change, change_each, require_sound
 from proflake._housekeeping.choose import Chosen, choose
-from proflake._housekeeping.restaging import staged_again
+from proflake._ingest.parquet import relabel
 from proflake._io.storage import as_text
-from proflake._lake import commit, create, layout
+from proflake._lake import commit, create, layout, records, verification
 from proflake._lake.inventory import Inventory
 from proflake._lake.records import Record
 from proflake._lake.storage import LostRaceError, Store
@@ -29,6 +32,7 @@ def rename(lake: Path, old: str, new: str, *, dry_run: bool = False) -> list[Cha
     # The name that is shown of a run with an old secret is not the one that it is stored under.
     if not source and inventory.with_secrets():
         source = choose(store, None, None).records.get(old)
+    # An earlier call may have been killed after its commit.
     if not source and target and layout.key_of(target.renamed_from or "") == layout.name_key(old):
         source = target
 
@@ -43,7 +47,7 @@ def rename(lake: Path, old: str, new: str, *, dry_run: bool = False) -> list[Cha
             return Change(new, "would_rename", None, record.tags)
         return Change(new, "renamed", store_under(store, record, new, {"ingested_as": record.ingested_as}), record.tags)
 
-    return change_each(store, os.fspath(lake), Chosen({old: source}, []) if source else Chosen({}, [old]), rename_one)
+    return change_each(store, lake, Chosen({old: source}, []) if source else Chosen({}, [old]), rename_one)
 
 
 def store_under(store: Store, record: Record, name: str, columns: dict[str, Any]) -> str:
@@ -55,3 +59,23 @@ def store_under(store: Store, record: Record, name: str, columns: dict[str, Any]
     except LostRaceError:
         raise LakeError(f"another writer changed the run {record.run!r} meanwhile; try again") from None
     return str(row["run_id"])
+
+
+@contextmanager
+def staged_again(
+    origin: Store, store: Store, record: Record, name: str
+) -> Iterator[tuple[pathlib.Path, dict[str, Any]]]:
+    """Stage a run's files under a name and a new `run_id`, and give the folder and the row to commit.
+
+    Even a copy gets a new `run_id`, because the commit is safe only if no two attempts ever share a file's name.
+    """
+    with commit.staging(store, run_id := layout.new_run_id(name)) as folder:
+        files = []
+        for file in record.files:
+            data, problem = verification.read_checked(origin, file)
+            if problem:
+                if (now := records.read(origin, record.key)) is None or now.run_id != record.run_id:
+                    raise LostRaceError(record.path)
+                raise LakeError(f"{origin.url}: {file['path']} of the run {record.run!r} is {problem}")
+            files.append(relabel(data, file["table_name"], str(folder), name, run_id))
+        yield folder, record.row | {"run": name, "run_id": run_id, "files": files}

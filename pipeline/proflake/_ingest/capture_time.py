@@ -33,12 +33,9 @@ def columns(
             when, origin = (written, "file") if datetime(2001, 1, 1) < written < now else (when, origin)
         if (dated := _date_in(source.location, tags)) and dated < when - _SAME_DAY:
             when, origin = dated, "path"
-    if (
-        earlier
-        and origin in ("file", "ingest")
-        and (before := earlier.row.get("captured_at") or earlier.ingested_at) < when
-    ):
-        when, origin = before, earlier.row.get("captured_at_from") or "ingest"
+    if earlier and origin in ("file", "ingest"):
+        before = earlier.row.get("captured_at") or earlier.ingested_at
+        when, origin = (before, earlier.row.get("captured_at_from") or "ingest") if before < when else (when, origin)
     return {"captured_at": when, "captured_at_from": origin}
 
 

@@ -27,8 +27,9 @@ _ATTEMPTS = 20
 
 
 @contextmanager
-def staging(store: Store, run_id: str) -> Iterator[Path]:
+def staging(store: Store, run_id: str | None = None) -> Iterator[Path]:
     """Give a local folder for one attempt's files. On a disk it is inside the lake, so that `rename` can publish."""
+    run_id = run_id or layout.new_run_id("")
     folder = Path(store.url, WORK, run_id) if store.is_disk else Path(tempfile.gettempdir(), f"proflake-{run_id}")
     with store.lock(run_id), nullcontext() if store.is_disk else naming_it_if_full():
         try:
@@ -100,7 +101,7 @@ def _drop_under_lock(store: Store, key: str, is_meant: Callable[[Record], bool])
 
 def amend(store: Store, key: str, changes: Callable[[Record], dict[str, Any]]) -> Record | None:
     """Change some columns of a run's record. Return the record that they were made for, or None if there is none."""
-    with staging(store, f"{key}-{os.urandom(8).hex()}") as folder, store.lock(key):
+    with staging(store) as folder, store.lock(key):
         for _ in range(_ATTEMPTS):
             if not (record := records.read(store, key)) or record.damaged:
                 return None
@@ -146,7 +147,7 @@ def succeed(
         last_seen.append(record)
         return record.run_id == old.run_id
 
-    # No other writer holds two names' locks, so these cannot deadlock if they go one at a time.
+    # Only here does a writer hold two names' locks. The first lock lets in one such writer, so none can deadlock.
     with store.lock(layout.name_key("\0rename")), store.lock(old.key):
         if not (current := records.read(store, old.key)) or not is_old_run(current):
             raise LostRaceError(old.path)
@@ -158,9 +159,8 @@ def succeed(
     # A `tag` of the old name may have landed since the new run was staged.
     if latest.run_id == old.run_id and (edits := {key for key, _ in old.tags.items() ^ latest.tags.items()}):
         kept = {key: value for key, value in latest.tags.items() if key in edits}
-        retag(
-            store, layout.key_of(row["run_id"]), lambda tags: {k: v for k, v in tags.items() if k not in edits} | kept
-        )
+        new_key = layout.key_of(row["run_id"])
+        retag(store, new_key, lambda tags: {key: value for key, value in tags.items() if key not in edits} | kept)
 
 
 def remove_superseded(store: Store, superseded: Sequence[Record], wait: bool = True) -> None:
@@ -177,7 +177,7 @@ def remove_superseded(store: Store, superseded: Sequence[Record], wait: bool = T
 
 
 def _tell_readers(store: Store) -> None:
-    with staging(store, layout.new_run_id("")) as folder:
+    with staging(store) as folder:
         store.publish({layout.GENERATION: staged(folder, layout.GENERATION, os.urandom(16).hex().encode())})
 
 
@@ -197,7 +197,7 @@ def _remove_record(store: Store, record: Record) -> None:
     if store.is_disk:
         store.swap(record.path, None, record.blob)
         return
-    with staging(store, layout.new_run_id(record.run)) as folder:
+    with staging(store) as folder:
         store.swap(record.path, staged(folder, "runs.parquet", records.tombstone()), record.blob)
 
 

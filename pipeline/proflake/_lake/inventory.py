@@ -53,8 +53,8 @@ class Inventory:
     def get(self, key: str) -> Record | None:
         return self._record(key) if key in self._live else None
 
-    def keys(self) -> list[str]:
-        return list(self._live)
+    def is_empty(self) -> bool:
+        return not self._live
 
     def all(self) -> list[Record]:
         return list(map(self._record, self._live))
@@ -72,10 +72,6 @@ class Inventory:
     def with_secrets(self) -> list[Record]:
         suspects = [key for key, blob in self._live.items() if re.search(old_secrets.SUSPECT.encode(), blob.data)]
         return [record for record in map(self._record, suspects) if record.has_secret]
-
-    def successors_of(self, run_ids: Collection[str]) -> list[Record]:
-        """Return the runs that those with these ids became by a rename or a move."""
-        return [record for record in self.mentioning(run_ids) if record.renamed_from in run_ids]
 
     def _record(self, key: str) -> Record:
         blob = self._fetched[key]
