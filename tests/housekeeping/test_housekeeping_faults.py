@@ -178,7 +178,7 @@ def test_sparks_shards_leave_out_the_old_name_of_a_killed_rename(half_renamed):
 
     with mock.patch.object(spark, "_shards", return_value=[]) as shards:
         spark.sql(mock.Mock(), half_renamed, "SELECT run FROM runs")
-    assert shards.call_args.args[1] == [layout.name_key("b")]
+    assert [run.name for run in shards.call_args.args[1]] == ["b"]
 
 
 @pytest.mark.slow
