@@ -37,8 +37,7 @@ def ids_where(mask: Mask) -> Rows:
 
 def take(column: NDArray[Any], rows: NDArray[Any], default: object = -1) -> NDArray[Any]:
     """The column's value at each of the rows, and `default` where there is no row."""
-    found: NDArray[Any] = np.append(column, np.array(default, column.dtype))[rows]
-    return found
+    return gather(np.append(column, np.array(default, column.dtype)), rows)
 
 
 def compact_labels(rows: NDArray[Any], texts: pa.Array) -> pa.DictionaryArray:
@@ -116,7 +115,7 @@ def find(wanted: Ints, keys: Ints) -> Ints:
 
 def latest_before(key: Ints, time: NDArray[Any], candidates: Mask, seekers: Mask) -> Rows:
     """For each seeker, the last candidate with its key that is not later than it. A negative key matches nothing."""
-    rows = np.flatnonzero((candidates | seekers) & (key >= 0))
+    rows = np.flatnonzero((candidates | seekers) & (key >= 0) if seekers.any() else ())
     rows = rows[np.lexsort((seekers[rows], time[rows], key[rows]))]
     last = take(rows, np.maximum.accumulate(np.where(candidates[rows], np.arange(len(rows)), -1)))
     found = np.full(len(key), -1, np.int32)

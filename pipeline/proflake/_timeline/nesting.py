@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
-from proflake._io.arrays import Ints, Mask
+from proflake._io.arrays import Ints, Mask, ints
 from proflake._timeline.columns import Indices, Rows, blocks, gather, ids_where, take
 
 _MAX_DOUBLINGS = 32
@@ -35,8 +36,8 @@ def enclosing(starts: Ints, durations: Ints, lane_ends: Ints | None = None, amon
         parent[1:][(ends[1:] > np.maximum.accumulate(ends)[:-1]) | (lanes[1:] != lanes[:-1])] = -1
         climbing = np.flatnonzero((parent[1:] >= 0) & (ends[:-1] < ends[1:])) + 1
         while len(climbing):
-            parent[climbing] = above = parent[parent[climbing]]
-            climbing = np.extract((above >= 0) & (ends[above] < ends[climbing]), climbing)
+            parent[climbing] = above = parent.take(parent.take(climbing))
+            climbing = climbing.compress((above >= 0) & (ends.take(above) < ends.take(climbing)))
         result[ids[len(still_open) :]] = np.append(ids, -1)[parent[len(still_open) :]]
         # An interval can be the parent of one in a later block only if none since has ended after it.
         still_open = ids[(ends == np.maximum.accumulate(ends[::-1])[::-1]) & (lanes == lanes[-1])]
@@ -45,8 +46,8 @@ def enclosing(starts: Ints, durations: Ints, lane_ends: Ints | None = None, amon
 
 def enclosing_by_lane(lanes: Indices, starts: Ints, durations: Ints) -> Rows:
     """For each interval, the innermost one that contains it on its own lane."""
-    order = np.argsort(lanes, kind="stable").astype(np.int32)
-    parent = np.empty_like(order)
+    order = np.argsort(lanes, kind="stable")
+    parent = np.empty(len(order), np.int32)
     parent[order] = take(order, enclosing(starts[order], durations[order], np.cumsum(np.bincount(lanes))))
     return parent
 
@@ -121,6 +122,11 @@ def nearest(is_wanted: Mask, parents: Rows) -> Rows:
     return ends
 
 
+def nearest_above(is_wanted: Mask, parents: Rows) -> Rows:
+    """For each item, the first wanted one among its ancestors; -1 if there is none."""
+    return take(nearest(is_wanted, parents), parents)
+
+
 def outermost(is_wanted: Mask, parents: Rows) -> Rows:
     """For each item, the last wanted one among itself and its ancestors; -1 if there is none."""
     found, wanted = nearest(is_wanted, parents), np.flatnonzero(is_wanted)
@@ -139,7 +145,7 @@ def ancestors(ids: Indices, parents: Rows) -> Mask:
     """Whether each item is an ancestor of one of the given ones."""
     found = np.zeros(len(parents), bool)
     while len(ids):
-        outer = np.unique(parents[ids])
+        outer = ints(pc.unique(gather(parents, ids)))
         ids = outer[(outer >= 0) & ~found[outer]]
         found[ids] = True
     return found
@@ -149,8 +155,9 @@ def depths(parent: Rows) -> Rows:
     """How many ancestors each item has. Each round doubles the distance that has been climbed."""
     depth, above = (parent >= 0).astype(np.int32), parent.copy()
     while len(climbing := np.flatnonzero(above >= 0)):
-        depth[climbing] += depth[above[climbing]]
-        above[climbing] = above[above[climbing]]
+        reached = above[climbing].astype(np.intp)
+        depth[climbing] += depth[reached]
+        above[climbing] = above[reached]
     return depth
 
 

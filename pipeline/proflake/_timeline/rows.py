@@ -88,7 +88,7 @@ def _event_rows(events: Timeline, meanings: Meanings, own_columns: Iterable[Colu
     )
     on_device = np.array([lane.is_accelerator for lane in events.lanes], np.int32)
     for block, own in zip(blocks(len(events)), own_columns, strict=True):
-        lane, step = events.lane[block], meanings.steps.of_event[block].astype(np.intp)
+        lane, step = events.lane[block].astype(np.intp, copy=False), meanings.steps.of_event[block].astype(np.intp)
         columns = {
             "step": masked(meanings.steps.numbers.take(step), step < 0),
             "name": compact_labels(events.name[block], events.names),

@@ -26,7 +26,8 @@ class Pieces:
     """Iterating gives the entries as JSON arrays, and whether each is compact already. It also sets the attributes."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = (chunk[at : at + PIECE_BYTES] for chunk in chunks for at in range(0, len(chunk), PIECE_BYTES))
+        views = (memoryview(chunk) for chunk in chunks)
+        self._chunks = (view[at : at + PIECE_BYTES] for view in views for at in range(0, len(view), PIECE_BYTES))
         self.rest = b"{}"
         """The file's other keys, as a JSON object."""
         self.missing_end = ""
@@ -35,17 +36,17 @@ class Pieces:
     def __iter__(self) -> Iterator[tuple[bytes, bool]]:
         head, text = self._head()
         is_bare_list = head.strip() == b"["
-        for chunk in chain([b""], self._chunks, [b""]):
+        for chunk in chain[bytes | memoryview]([b""], self._chunks, [b""]):
             text += chunk
             entries, end = _guess_entries(text)
             if entries:
                 yield entries, True
-                text = text[end:]
+                text = text[end:].lstrip(_SPARE)
                 continue
             end, is_closed = find_entries(text)
             if entries := text[:end].strip(_SPARE):
                 yield b"[%b]" % entries, False
-            text = text[end:]
+            text = text[end:].lstrip(_SPARE)
             if is_closed:
                 self._finish(head, text, is_bare_list)
                 return
@@ -84,7 +85,7 @@ def _guess_entries(text: bytes) -> tuple[bytes, int]:
     """
     if guess := _LAST_BOUNDARY.match(text, max(len(text) - _GUESS_BYTES, 0)):
         with suppress(msgspec.DecodeError, RecursionError):
-            return msgspec.json.format(b"[%b]" % text[: guess.end()].lstrip(_SPARE), indent=-1), guess.end()
+            return msgspec.json.format(b"".join([b"[", memoryview(text)[: guess.end()], b"]"]), indent=-1), guess.end()
     return b"", 0
 
 

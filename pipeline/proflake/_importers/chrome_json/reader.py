@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -164,8 +164,9 @@ class Reader:
             kind.append(np.fromiter(map(kinds.__getitem__, map(attrgetter(*_TEXTS), entries)), np.int32, len(entries)))
             for key, parts in lines.items():
                 parts.append(values.as_lines(map(attrgetter(key), entries)))
+            del entries  # the next piece's objects then reuse memory that is still in the processor's cache
         rows = np.concatenate(kind)
-        found = {name: _spelt([each[at] for each in kinds]) for at, name in enumerate(_TEXTS.values())}
+        found = {name: _spelt(list(map(itemgetter(at), kinds))) for at, name in enumerate(_TEXTS.values())}
         pairs = pc.binary_join_element_wise(found["pid"], found["tid"], "\n", null_handling="replace")
         return pa.table(
             {name: texts.dictionary_encode().take(rows) for name, texts in found.items()}
@@ -220,6 +221,8 @@ def _check_nesting(args: pa.StringArray) -> None:
 
 def _spelt(scalars: list[_Scalar]) -> pa.StringArray:
     """Spell any value that is no string as JSON does, so that `7` equals `"7"`."""
+    with suppress(pa.ArrowTypeError):
+        return pa.array(scalars, pa.string())
     spellings = {each: each if each is None or type(each) is str else json.dumps(each) for each in set(scalars)}
     return pa.array(list(map(spellings.__getitem__, scalars)), pa.string())
 

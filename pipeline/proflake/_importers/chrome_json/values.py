@@ -45,7 +45,7 @@ def from_lines(lines: bytes) -> pa.StringArray:
     """The column of the values that `as_lines` wrote, with NULL for `null`."""
     codes = np.frombuffer(lines, np.uint8)
     starts = np.append(0, np.flatnonzero(codes == ord("\n")) + 1)
-    validity = np.packbits(codes[starts[:-1]] != ord("n"), bitorder="little")
+    validity = np.packbits(codes.take(starts[:-1]) != ord("n"), bitorder="little")
     buffers = validity, (starts - np.arange(len(starts))).astype(np.int32), lines.replace(b"\n", b"")
     return pa.Array.from_buffers(pa.string(), len(starts) - 1, list(map(pa.py_buffer, buffers)))
 
@@ -85,7 +85,9 @@ def microseconds(values: pa.StringArray) -> tuple[Ints, Ints]:
             raise pa.ArrowInvalid
         if largest < _EXACT_MICROS:
             return np.divmod(np.floor(rough * PICOS_PER_MICRO + 0.5).astype(np.int64), PICOS_PER_MICRO)
-        decimals = pc.if_else(pa.array(np.abs(rough) < 1e-7), "0", numbers).cast(pa.decimal128(38, 7), safe=False)
+        if (is_tiny := np.abs(rough) < 1e-7).any():
+            numbers = pc.if_else(pa.array(is_tiny), "0", numbers)
+        decimals = numbers.cast(pa.decimal128(38, 7), safe=False)
     except pa.ArrowInvalid:
         raise MalformedError("an interval lacks its time, or has an impossible one") from None
     # The low 64 bits of the exact count of tenths of a picosecond are enough to correct the rough figure.

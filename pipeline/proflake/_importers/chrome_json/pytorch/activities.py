@@ -28,7 +28,7 @@ def activities_of(capture: Capture, nesting: Nesting, is_product: Mask, collecti
     is_input = nearest(is_fetch | capture.mask(_loaders(capture, nesting, is_product, is_fetch)), nesting.parent) >= 0
     # A thread that only loads data prefetches it. The steps wait for that thread, if at all, somewhere else.
     steers = capture.has_role(Role.MARKER) | nesting.is_op & ~is_input
-    is_prefetch = is_input & steers.any() & ~np.isin(capture.thread, np.unique(capture.thread[steers]))
+    is_prefetch = is_input & steers.any() & ~np.isin(capture.thread, capture.thread[steers])
     waits = capture.named(listed == Activity.NONE)
     works = nesting.is_op & ~is_annotation & (nearest(capture.mask(waits), nesting.parent) < 0)
     cases = {

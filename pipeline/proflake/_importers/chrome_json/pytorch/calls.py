@@ -14,8 +14,9 @@ from proflake._importers.output import Sink
 from proflake._io.arrays import Mask
 from proflake._schema import TABLES
 from proflake._schema.op_table import PRODUCTS
-from proflake._timeline.columns import Rows, groups, take
-from proflake._timeline.nesting import nearest, outermost
+from proflake._timeline.activities import Activity
+from proflake._timeline.columns import Indices, Rows, groups, take
+from proflake._timeline.nesting import nearest_above, outermost
 from proflake._timeline.op_kinds import is_listed
 
 # PyTorch's own machinery, which calculates nothing itself.
@@ -42,15 +43,11 @@ def product_kernels(capture: Capture) -> Mask:
     return capture.has_role(Role.KERNEL) & capture.is_named(is_listed(capture.names, "kernel", "product", *PRODUCTS))
 
 
-def emit_calls(capture: Capture, nesting: Nesting, node: Rows, ran: Mask, is_compute: Mask, sink: Sink) -> Rows:
-    """Give the sink the distinct calls, and return each interval's; -1 for none.
-
-    `ran` marks the ops that ran on real tensors, and `is_compute` the kernels that are no copy or collective.
-    """
-    own, is_product = np.arange(len(capture), dtype=np.int32), products(capture, nesting)
+def emit_calls(capture: Capture, nesting: Nesting, node: Rows, is_product: Mask, activity: Indices, sink: Sink) -> Rows:
+    """Give the sink the distinct calls, and return each interval's; -1 for none."""
     root, worker = _outermost_products(capture, nesting, is_product)
 
-    kernels = np.flatnonzero(is_compute & (nesting.owner >= 0))
+    kernels = np.flatnonzero((activity == Activity.COMPUTE) & (nesting.owner >= 0))
     has_kernel, gap = np.zeros(len(capture), bool), np.zeros(len(capture), np.int8)
     has_kernel[nesting.owner[kernels]] = True
     in_graph = take(capture.is_named("(?i)GraphLaunch"), nesting.launch[kernels], False)
@@ -63,23 +60,20 @@ def emit_calls(capture: Capture, nesting: Nesting, node: Rows, ran: Mask, is_com
     is_op = nesting.is_op & (capture.has_role(Role.OP) | has_kernel)
     calculates = is_op & ~capture.is_named(is_listed(capture.names, "aten", "role", "moves data"))
     delegates = capture.is_named(_MACHINERY)
-    above = take(nearest(calculates, nesting.parent), nesting.parent)[calculates]
+    above = nearest_above(calculates, nesting.parent)[calculates]
     delegates[above[above >= 0]] = True
     delegates &= ~has_kernel & (root < 0)
 
+    # While it compiles, PyTorch runs the ops on tensors without data.
+    ran = is_op & (activity != Activity.COMPILE)
     # A product is described by its outermost op, and charged to the inner one that did the work.
-    described = np.flatnonzero(is_op & ran & np.where(root < 0, ~is_product, root == own))
+    described = np.flatnonzero(ran & np.where(root < 0, ~is_product, root == np.arange(len(capture))))
     charged = np.where(root[described] >= 0, worker[described], described)
     # Most ops need no shapes to be counted, and theirs vary the most.
     shaped = np.where(calculates & ~delegates, capture.inputs, 0)
     result = _result_inputs(capture, nesting, root)
     inner = _inner_names(capture, is_product, root)
-    keys: list[NDArray[Any]] = [
-        node[charged],
-        capture.name[described],
-        shaped[described],
-        shaped[charged],
-    ]
+    keys: list[NDArray[Any]] = [node[charged], capture.name[described], shaped[described], shaped[charged]]
     keys += [result[described], inner[described], delegates[described], gap[described]]
     call, first = groups(*keys)
 
@@ -121,17 +115,16 @@ def _result_inputs(capture: Capture, nesting: Nesting, root: Rows) -> Rows:
 
 def _outermost_products(capture: Capture, nesting: Nesting, is_product: Mask) -> tuple[Rows, Rows]:
     """For each op, the outermost product that it is part of. For each of those, the op in it that does the work."""
-    own = np.arange(len(capture), dtype=np.int32)
-    above = take(nearest(is_product, nesting.parent), nesting.parent)
+    above = nearest_above(is_product, nesting.parent)
     # Autocast and tensor subclasses, such as DTensor, call the op again with the tensors that are really used.
     is_product = is_product.copy()
     is_product[above[is_product & (take(capture.name, above) == capture.name)]] = False
-    above = np.where(is_product, take(nearest(is_product, nesting.parent), nesting.parent), -1)
+    above = np.where(is_product, nearest_above(is_product, nesting.parent), -1)
     root = outermost(is_product, nesting.parent)
 
     is_leaf = is_product.copy()
     is_leaf[above[above >= 0]] = False
-    leaves, worker = np.flatnonzero(is_leaf), own.copy()
+    leaves, worker = np.flatnonzero(is_leaf), np.arange(len(capture), dtype=np.int32)
     worker[root[leaves]] = leaves
     shared = root[leaves[capture.name[leaves] != capture.name[worker[root[leaves]]]]]
     worker[shared] = shared

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,7 @@ class Capture(Timeline):
     """How many intervals were left out for their times."""
 
     def has_role(self, *roles: Role) -> Mask:
-        return np.asarray(np.any([self.role == int(role) for role in roles], axis=0))
+        return np.asarray(reduce(np.logical_or, (self.role == int(role) for role in roles)))
 
 
 def read(reader: Reader, sink: Sink) -> Capture:
@@ -192,7 +193,7 @@ def _columns(intervals: pa.Table, names: Numbering, texts: Numbering) -> dict[st
     found["inputs"][rows] = texts.of(_as_lists(pc.coalesce(shapes, old_shapes), types, given, strides))
     found["context"][rows] = texts.of(_as_lists(stack, modules))
 
-    rows = np.flatnonzero(np.isin(role, (Role.RUNTIME, Role.KERNEL, Role.COPY)))
+    rows = np.flatnonzero((role == Role.RUNTIME) | (role == Role.KERNEL) | (role == Role.COPY))
     keys = "External id", "external id", "correlation", "bytes"
     external, old_external, correlation, size = values.arguments(args.take(rows), *keys)
     found["external_id"][rows] = _numbers(pc.coalesce(external, old_external))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from proflake._importers.chrome_json.pytorch.capture import PYTORCHS_OWN, Capture, Role
 from proflake._importers.chrome_json.pytorch.nesting import Nesting, nest_with_moments
 from proflake._io.arrays import Ints, Mask
-from proflake._timeline.columns import Numbering, Rows, take
-from proflake._timeline.nesting import ancestors, depths, nearest
+from proflake._timeline.columns import Numbering, Rows, gather, take
+from proflake._timeline.nesting import ancestors, depths, nearest, nearest_above
 from proflake._timeline.stacks import MAX_DEPTH
 
 PHASES = ["forward", "backward", "recompute", "optimizer", "input"]
@@ -22,7 +22,7 @@ _MODULE = "nn.Module: "
 MAX_SCOPES = 300
 """The limit for the modules, or the annotations, around an op. They make its name, and each may hold slashes."""
 # Keras's optimizers, unlike PyTorch's, set no annotation.
-_KERAS_OPTIMIZER = re.compile(r"keras/.*optimizers/.*: apply")
+_KERAS_OPTIMIZER = r"keras/.*optimizers/.*: apply"
 
 
 @dataclass
@@ -44,13 +44,13 @@ def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: 
     stack, _ = _running(capture, is_python & capture.is_named(FRAME), ops, paths, MAX_DEPTH)
     layer, module = _running(capture, is_python & capture.is_named(f"^{_MODULE}"), ops, paths, MAX_SCOPES)
     for found, stated in zip((stack, layer), _stated(capture, paths), strict=True):
-        found[found == 0] = stated[found == 0]
+        np.copyto(found, stated, where=found == 0)
     is_scope = capture.has_role(Role.ANNOTATION) & nesting.is_op & ~capture.is_named(PYTORCHS_OWN) & ~marks_steps
-    scope = take(nearest(is_scope, nesting.parent), nesting.parent)
+    scope = nearest_above(is_scope, nesting.parent)
     annotations = _paths(capture, scope, np.where(is_scope, scope, -1), paths, MAX_SCOPES)
 
     phase = np.full(len(capture), FORWARD, np.int8)
-    phase[_in_optimizer(capture, nesting) | _has_frame(paths, _KERAS_OPTIMIZER)[stack]] = OPTIMIZER
+    phase[_in_optimizer(capture, nesting) | _has_frame(paths, stack, _KERAS_OPTIMIZER)] = OPTIMIZER
     phase[is_input] = LOADING
     in_backward = nesting.backward >= 0
     phase[in_backward] = BACKWARD
@@ -58,13 +58,13 @@ def context_of(capture: Capture, nesting: Nesting, is_input: Mask, marks_steps: 
     in_new_module = (module >= 0) & (take(capture.start, module) > take(capture.start, nesting.backward))
     in_checkpoint = take(capture.is_named("CheckpointFunctionBackward$"), nesting.backward, False)
     in_checkpoint &= nesting.backward != np.arange(len(capture))
-    is_again = in_new_module | in_checkpoint | _has_frame(paths, re.compile("checkpoint.*: recompute_fn"))[stack]
+    is_again = in_new_module | in_checkpoint | _has_frame(paths, stack, "checkpoint.*: recompute_fn")
     phase[in_backward & is_again] = RECOMPUTE
     layer[in_backward & in_new_module] = _from_the_top(paths, layer[~in_backward])[layer[in_backward & in_new_module]]
 
     # A backward op gets the paths of its forward op. That op may have been recomputed, so this comes last.
     for found, keeps_its_own in (stack, is_again & (stack > 0)), (layer, in_new_module), (annotations, False):
-        charged = (nesting.forward >= 0) & ~np.asarray(keeps_its_own)
+        charged = np.flatnonzero((nesting.forward >= 0) & ~np.asarray(keeps_its_own))
         # A gradient's own gradient, as in a gradient penalty, is two hops from its forward op.
         for _ in range(2):
             found[charged] = found[nesting.forward[charged]]
@@ -85,7 +85,7 @@ def _paths(capture: Capture, wanted: Rows, parent: Rows, paths: Numbering, limit
     """
     path, ends = np.zeros(len(capture) + 1, np.int32), wanted[wanted >= 0]
     if not len(ends):
-        return path[wanted]
+        return np.zeros_like(wanted)
     depth, names = depths(parent), capture.names.to_pylist()
     if depth.max() >= limit:
         parent, depth = np.where(depth < limit, parent, nearest(depth < limit - 1, parent)), depth.clip(0, limit - 1)
@@ -100,34 +100,33 @@ def _paths(capture: Capture, wanted: Rows, parent: Rows, paths: Numbering, limit
             for above, name in (divmod(pair, len(names)) for pair in pairs.tolist())
         ]
         path[level] = np.array(extended)[which]
-    return path[wanted]
+    return gather(path, wanted)
 
 
 def _stated(capture: Capture, paths: Numbering) -> tuple[Rows, Rows]:
     """The stack and the layer that an op states itself, as in `TOP(Net)::forward.fc(Linear)::forward.aten::linear`."""
     stacks, layers = np.zeros((2, len(capture.texts)), np.int32)
-    for index in np.unique(capture.context).tolist():
+    for index in np.flatnonzero(np.bincount(capture.context)).tolist():
         stack, modules = (text if isinstance(text, str) else "" for text in json.loads(capture.texts[index])[:2])
         frames = [frame for frame in stack.split(";") if re.match(FRAME, frame)][:MAX_DEPTH]
         stacks[index] = paths.number(tuple(reversed(frames)))
         named = re.findall(r"(\w+)\([\w.]+\)", modules)
         layers[index] = paths.number(tuple(name for name in named if name not in ("TOP", "SELF"))[:MAX_SCOPES])
-    return stacks[capture.context], layers[capture.context]
+    return gather(stacks, capture.context), gather(layers, capture.context)
 
 
 def _in_optimizer(capture: Capture, nesting: Nesting) -> Mask:
     """Whether each op updates weights. A closure in which `Optimizer.step` runs the model does not count."""
     call = nearest(nesting.is_op & capture.is_named(r"^Optimizer\."), nesting.parent)
-    nodes = np.flatnonzero(nesting.backward == np.arange(len(capture)))
-    node_starts = np.sort(capture.start[nodes])
-    next_node = take(node_starts, np.searchsorted(node_starts, capture.start), np.iinfo(np.int64).max)
-    is_update: Mask = (next_node > take(capture.end(), call)) | (call == np.arange(len(capture)))
-    return is_update & (call >= 0)
+    ops = np.flatnonzero(call >= 0)
+    node_starts = np.sort(capture.start[nesting.backward == np.arange(len(capture))])
+    next_node = take(node_starts, np.searchsorted(node_starts, capture.start[ops]), np.iinfo(np.int64).max)
+    return capture.mask(ops[(next_node > capture.end(call[ops])) | (call[ops] == ops)])
 
 
-def _has_frame(paths: Numbering, pattern: re.Pattern[str]) -> Mask:
-    matching = set(filter(pattern.search, set().union(*paths.values)))
-    return np.array([not matching.isdisjoint(path) for path in paths.values])
+def _has_frame(paths: Numbering, stack: Rows, pattern: str) -> Mask:
+    matching = set(filter(re.compile(pattern).search, set().union(*paths.values)))
+    return gather(np.array([not matching.isdisjoint(path) for path in paths.values]), stack)
 
 
 def _from_the_top(paths: Numbering, forward_layers: Rows) -> Rows:

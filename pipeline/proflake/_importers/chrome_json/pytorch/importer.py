@@ -43,12 +43,9 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     )
     node, graph = nodes_of(capture, nesting, context)
 
-    # While it compiles, PyTorch runs the ops on tensors without data.
-    call = emit_calls(
-        capture, nesting, node, activity != Activity.COMPILE, is_kernel & (activity == Activity.COMPUTE), sink
-    )
+    call = emit_calls(capture, nesting, node, is_product, activity, sink)
     cases = [nesting.is_op, capture.mask(steps.markers), is_kernel, capture.has_role(Role.COPY)]
-    category = np.select(cases, [OP, STEP, KERNEL, COPY], OTHER).astype(np.int8)
+    category = np.select(cases, list(map(np.int8, (OP, STEP, KERNEL, COPY))), np.int8(OTHER))
     # Ops nest several deep, so `execs` gets their self times.
     executions = ids_where((category <= KERNEL) & (node >= 0))
     meanings = Meanings(category, activity, node, steps, collectives, executions, nesting.self_picos.take)
@@ -88,8 +85,8 @@ def _own_columns(capture: Capture, nesting: Nesting, call: Rows, has_self_time: 
         yield {"event_id": event_ids[block], "is_derived": is_derived[block]} | unless_negative(
             call_id=call[block],
             bytes=capture.bytes[block],
-            parent_id=event_ids[nesting.parent[block]],
-            cause_id=event_ids[np.where(launch >= 0, launch, nesting.owner[block])],
+            parent_id=event_ids.take(nesting.parent[block]),
+            cause_id=event_ids.take(np.where(launch >= 0, launch, nesting.owner[block])),
             self_picos=np.where(has_self_time[block], nesting.self_picos[block], -1),
         )
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from proflake._importers.chrome_json.pytorch.capture import Capture, Role
 from proflake._io.arrays import Ints, Mask, ints
-from proflake._timeline.columns import Indices, Rows, ids_where, latest_before, take
-from proflake._timeline.nesting import enclosing_by_lane, nearest, self_times
+from proflake._timeline.columns import Indices, Rows, latest_before, take
+from proflake._timeline.nesting import enclosing_by_lane, nearest, nearest_above, self_times
 
 _BACKWARD = r"^autograd::engine::evaluate_function|Backward\d*$|^torch::autograd::(AccumulateGrad|CppNode<|GraphRoot)"
 _OUTER_FIRST = {Role.MARKER: 0, Role.PYTHON: 1, Role.OP: 2, Role.ANNOTATION: 2}
@@ -42,7 +42,7 @@ def nesting_of(capture: Capture) -> Nesting:
     children = np.bincount(around[around >= 0], minlength=len(capture))
     is_repeat = is_op & (take(capture.name, around) == capture.name) & (take(children, around) == 1)
     is_op &= ~is_repeat
-    holder = np.where(is_repeat, -1, take(nearest(~is_repeat, around), around))
+    holder = np.where(is_repeat, -1, nearest_above(~is_repeat, around))
     self_picos = np.concatenate([capture.duration[:0], *self_times(holder, capture.duration.take)])
 
     parent = nest(capture, is_op | is_runtime)
@@ -60,13 +60,12 @@ def nesting_of(capture: Capture) -> Nesting:
 
     is_node = is_op & (capture.is_backward | capture.is_named(_BACKWARD))
     backward = nearest(is_node, parent)
-    return Nesting(
-        parent, is_op, is_repeat, self_picos, launch, owner, backward, _forward(capture, is_op, parent, is_node)
-    )
+    forward = take(_forward(capture, is_op, parent, is_node), backward)
+    return Nesting(parent, is_op, is_repeat, self_picos, launch, owner, backward, forward)
 
 
 def _forward(capture: Capture, is_op: Mask, parent: Rows, is_node: Mask) -> Rows:
-    """Return the forward op of each op in one of autograd's nodes: the last op with the node's sequence number."""
+    """Return the forward op of each of autograd's nodes: the last op with the node's sequence number."""
     is_forward = is_op & capture.has_role(Role.OP) & ~is_node
     forward = latest_before(capture.link, capture.start, is_forward, is_node)
     # Each thread has its own sequence numbers, so two may clash. Prefer the arrows that newer captures record.
@@ -78,7 +77,7 @@ def _forward(capture: Capture, is_op: Mask, parent: Rows, is_node: Mask) -> Rows
     # The arrow ends at the node, and not at the engine's wrapper around it, which sums the gradients.
     wrapped = op[tied][take(capture.link, parent[op[tied]]) == capture.link[op[tied]]]
     forward[parent[wrapped]] = forward[wrapped]
-    return take(forward, nearest(is_node, parent))
+    return forward
 
 
 def nest(capture: Capture, among: Mask) -> Rows:
@@ -93,7 +92,7 @@ def innermost_at(capture: Capture, among: Mask, thread: Indices, time: Ints) -> 
 
 def nest_with_moments(capture: Capture, among: Mask, thread: Indices, time: Ints) -> tuple[Rows, Rows]:
     """Return what `nest` and `innermost_at` do, in one pass. A moment nests as an interval of one picosecond."""
-    rows, parent = ids_where(among), np.full(len(capture), -1, np.int32)
+    rows, parent = np.flatnonzero(among), np.full(len(capture), -1, np.int32)
     if not len(rows):
         return parent, np.full(len(time), -1, np.int32)
     # Captures in whole microseconds have intervals with equal times, and some list the inner one first.
@@ -101,6 +100,6 @@ def nest_with_moments(capture: Capture, among: Mask, thread: Indices, time: Ints
     rows = rows[np.lexsort((capture.external_id[rows], outer_first))]
     lanes, starts = np.r_[capture.thread[rows], thread], np.r_[capture.start[rows], time]
     around = enclosing_by_lane(lanes, starts, np.r_[capture.duration[rows], np.ones(len(time), np.int64)])
-    found = take(rows, take(nearest(np.arange(len(around)) < len(rows), around), around) if len(time) else around)
+    found = take(rows, nearest_above(np.arange(len(around)) < len(rows), around) if len(time) else around)
     parent[rows] = found[: len(rows)]
-    return parent, found[len(rows) :]
+    return parent, found[len(rows) :].astype(np.int32)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from proflake._importers.chrome_json.pytorch.capture import Capture, Role
 from proflake._importers.chrome_json.pytorch.nesting import Nesting, nest
 from proflake._io.arrays import Ints, Mask, ints, sums
-from proflake._timeline.columns import groups, take
-from proflake._timeline.nesting import nearest
+from proflake._timeline.columns import groups
+from proflake._timeline.nesting import nearest_above
 from proflake._timeline.steps import (
     FROM_MARKERS,
     FROM_REPEATS,
@@ -164,7 +164,7 @@ def _repeated_annotation(capture: Capture, nesting: Nesting, is_product: Mask) -
 def _period_ends(capture: Capture, nesting: Nesting, model_calls: int) -> Ints:
     """If the outermost ops and their shapes are one sequence over and over, the last op of each turn."""
     is_op = nesting.is_op & capture.has_role(Role.OP)
-    rows = np.flatnonzero(is_op & (take(nearest(is_op, nesting.parent), nesting.parent) < 0))
+    rows = np.flatnonzero(is_op & (nearest_above(is_op, nesting.parent) < 0))
     rows = rows[np.argsort(capture.start[rows], kind="stable")]
     token, _ = groups(capture.name[rows].astype(np.int64), capture.inputs[rows].astype(np.int64))
     is_setup = capture.is_named(_SETUP)[rows]
