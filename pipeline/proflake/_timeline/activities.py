@@ -6,7 +6,7 @@ import numpy as np
 
 from proflake._io.arrays import Ints, Mask
 from proflake._schema.op_table import COLLECTIVES
-from proflake._timeline.columns import Rows, Sparse
+from proflake._timeline.columns import Indices, Rows, Sparse
 from proflake._timeline.events import Timeline
 from proflake._timeline.nesting import ancestors
 from proflake._timeline.op_kinds import collective_in_words, look_up
@@ -26,6 +26,11 @@ INPUT_WORDS = (
 
 A word must be whole, so that `offload` and `prefetch` do not match.
 """
+
+
+def feeds(activity: Indices) -> Mask:
+    """Whether each event gets data, be it while a step waits or in the background."""
+    return np.asarray((activity == Activity.INPUT) | (activity == Activity.BACKGROUND))
 
 
 def annotations_that_load(annotations: Ints, is_product: Mask, in_pipeline: Mask, parent: Rows) -> Ints:

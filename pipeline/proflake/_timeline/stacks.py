@@ -37,13 +37,9 @@ class Stacks:
         distinct = pa.array([list(map(frames.number, stack)) for stack in stacks], pa.list_(pa.int64()))
         if not (count := len(frames.values)):
             return None
-        columns = dict(
-            zip(("file", "lineno", "function"), map(pa.array, zip(*frames.values, strict=True)), strict=True)
-        )
-        columns |= {
-            name: pa.repeat(value, count) for name, value in ({"line": "", "func_start_line": -1} | constants).items()
-        }
-        return cls(pa.StructArray.from_arrays(list(columns.values()), list(columns)), distinct, of_node)
+        columns = dict(zip(("file", "lineno", "function"), zip(*frames.values, strict=True), strict=True))
+        constant = {name: (value,) * count for name, value in ({"line": "", "func_start_line": -1} | constants).items()}
+        return cls(pa.record_batch(columns | constant).to_struct_array(), distinct, of_node)
 
     def depths(self) -> Ints:
         """How many frames each node has."""

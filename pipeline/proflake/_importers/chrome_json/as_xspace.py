@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -140,9 +141,7 @@ class _Space:
 
         numbers = pc.if_else(pc.is_in(keys, pa.array(_ALWAYS_TEXT)), None, texts).dictionary_encode()
         found = {name: typed.take(numbers.indices) for name, typed in _typed(numbers.dictionary).items()}
-        is_number = pc.or_(
-            pc.or_(*(typed.is_valid() for typed in list(found.values())[:2])), found["double_value"].is_valid()
-        )
+        is_number = reduce(pc.or_, map(pc.is_valid, found.values()))
         found |= {"metadata_id": pa.array(self._stats.of(keys) + 1), "str_value": pc.if_else(is_number, None, texts)}
         stats = pa.StructArray.from_arrays(list(found.values()), list(found))
         return pa.ListArray.from_arrays(offsets_of(owners[rows], len(decoded)), stats)

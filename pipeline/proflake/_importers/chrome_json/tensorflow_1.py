@@ -48,9 +48,8 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     is_summed = roles.has_node & ~roles.is_derived & (roles.category != COPY)
     node, step, start, duration = (ints(events[name].filter(is_summed)) for name in ("node_id", "step", *times))
     executions = Executions(node, step, roles.on_device[is_summed], ints(listings.indices)[is_summed], start, duration)
-    for rows in exec_rows(
-        executions, ["/".join(filter(None, place)).lower() for place in listed], clock.origin_nanos or 0
-    ):
+    lowered = ["/".join(filter(None, place)).lower() for place in listed]
+    for rows in exec_rows(executions, lowered, clock.origin_nanos or 0):
         sink.add("execs", rows)
     warnings = emit_nodes(graph, plan, sink)
     placed = graph.column("canonical_device").to_pylist()

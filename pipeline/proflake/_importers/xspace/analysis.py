@@ -18,7 +18,7 @@ from proflake._importers.xspace.ops import LineRole
 from proflake._importers.xspace.plane import Planes
 from proflake._importers.xspace.steps import find_steps
 from proflake._io.arrays import Mask, ints, labels, masked
-from proflake._timeline.activities import Activity
+from proflake._timeline.activities import feeds
 from proflake._timeline.columns import blocks, compact_labels, ids_where
 from proflake._timeline.events import COPY, KERNEL, STEP
 from proflake._timeline.nesting import nearest, self_times
@@ -66,7 +66,7 @@ class Analysis:
 
     def phases_of_nodes(self, nodes: int) -> pa.Array:
         """Return `nodes.phase`, for the nodes whose names would mislead: a dataset's ops, and eager ops."""
-        events, is_input = self._events, (self._activity == Activity.INPUT) | (self._activity == Activity.BACKGROUND)
+        events, is_input = self._events, feeds(self._activity)
         is_run = (events.node >= 0) & (events.category <= KERNEL)
         only_feeds = np.zeros(nodes, bool)
         only_feeds[events.node[is_run & is_input]] = True
@@ -77,11 +77,7 @@ class Analysis:
         return pa.array(phases, pa.string())
 
     def warnings(self) -> list[str]:
-        is_work = (
-            (self._events.category <= KERNEL)
-            & (self._activity != Activity.BACKGROUND)
-            & (self._activity != Activity.INPUT)
-        )
+        is_work = (self._events.category <= KERNEL) & ~feeds(self._activity)
         # A few eager ops surround most loops, to make their datasets and to read their metrics.
         is_work[self._eager_ops] &= 2 * (self.steps.of_event[self._eager_ops] >= 0).sum() > max(is_work.sum(), 100)
         is_placed = self.steps.of_event[is_work] >= 0
@@ -100,12 +96,8 @@ class Analysis:
         is_derived = np.array([line.role in (LineRole.SUMMARY, LineRole.STEPS) for line in events.lanes], bool)
 
         for block, own in zip(blocks(len(events)), self_times(parents, events.charged_picos), strict=True):
-            ids, kinds, line = (
-                np.arange(block.start, block.stop),
-                events.kind[block].astype(np.intp),
-                events.lane[block],
-            )
-            occurrences = events.stats["num_occurrences"].at(ids, -1)
+            ids, kinds = np.arange(block.start, block.stop), events.kind[block].astype(np.intp)
+            line, occurrences = events.lane[block], events.stats["num_occurrences"].at(ids, -1)
             shown = compact_labels(kinds, planes.display_names)
             own[wrappers[slice(*np.searchsorted(wrappers, [block.start, block.stop]))] - block.start] = 0
             columns = {

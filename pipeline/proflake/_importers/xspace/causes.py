@@ -1,6 +1,7 @@
 """Finds what caused each event of an XSpace: the event around it on its line, or a launch on another."""
 
 import re
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -94,7 +95,7 @@ class Causes:
         dispatches = events.named(r"Executable::ExecuteHelper")
         if not len(ops.events) or not len(dispatches) + len(numbered.events):
             return _NO_IDS
-        parent = np.where(self.cause < 0, self.around, self.cause)
+        parent = self.parent
         dispatches = dispatches[nearest(events.mask(numbered.events), parent)[dispatches] < 0]
         calls = nearest(events.mask(events.named(JAX_CALL)), parent)[dispatches]
         self.cause[ops.events] = _dispatches_in_order(events, ops, dispatches, calls)
@@ -131,16 +132,12 @@ def _nesting(events: Events) -> Rows:
 
 def _contexts(ids: Sparse, types: Sparse) -> Sparse:
     """Return the producers or the consumers, each with one number for the type and id of its context."""
-    kinds = types.at(ids.events, 0)
-    return Sparse(ids.events, _hashed(kinds, ids.values))
+    return Sparse(ids.events, _hashed(types.at(ids.events, 0), ids.values))
 
 
 def _hashed(*columns: Ints) -> Ints:
     """Combine integer columns into one. The products are meant to wrap around."""
-    result = columns[0]
-    for column in columns[1:]:
-        result = result * 0x1F3D5B79A2C4E687 + column
-    return result
+    return reduce(lambda result, column: result * 0x1F3D5B79A2C4E687 + column, columns)
 
 
 def _tpu_programs(events: Events) -> Pairs:
@@ -148,15 +145,9 @@ def _tpu_programs(events: Events) -> Pairs:
     stats, queued = events.stats, events.stats["queue_id"].events
     ordinals = [re.fullmatch(r"/device:TPU:(\d{1,9})", line.plane.name) for line in events.lanes]
     of_line = np.array([int(found[1]) if found else -1 for found in ordinals], np.int64)[events.lane[queued]]
-    keys = Sparse(
-        queued,
-        _hashed(
-            np.where(of_line < 0, stats["device_ordinal"].at(queued, -1), of_line),
-            stats["queue_id"].values,
-            stats["run_id"].at(queued, -1) % 2**_TPU_RUN_ID_BITS,
-            stats["core_type"].at(queued, 0),
-        ),
-    )
+    device = np.where(of_line < 0, stats["device_ordinal"].at(queued, -1), of_line)
+    run = stats["run_id"].at(queued, -1) % 2**_TPU_RUN_ID_BITS
+    keys = Sparse(queued, _hashed(device, stats["queue_id"].values, run, stats["core_type"].at(queued, 0)))
     return matched(keys.where(of_line >= 0), keys.where(np.isin(queued, events.named(r"^DoEnqueue\w*Program$"))))
 
 

@@ -10,9 +10,9 @@ from proflake._importers.nodes.graph import Graph
 from proflake._importers.output import Sink
 from proflake._importers.xla.linking import Linker, Links
 from proflake._importers.xla.lookup import Reference
-from proflake._importers.xla.programs import ProgramKey, full_matches
+from proflake._importers.xla.programs import ProgramKey
 from proflake._importers.xspace.events import Events
-from proflake._importers.xspace.instruction_executions import InstructionEvents, InstructionExecutions
+from proflake._importers.xspace.instruction_executions import InstructionEvents
 from proflake._importers.xspace.ops import LineRole
 from proflake._importers.xspace.plane import Plane
 from proflake._io.arrays import Ints, matching
@@ -65,40 +65,28 @@ class Compiled:
 
     def _link_events(self, links: Links) -> None:
         events, (ids, reference) = self._events, self._events.reference
-        opcodes = pa.array(links.opcode, pa.string()).dictionary_encode()
         kind = np.array([COLLECTIVES.index(kind) if kind else -1 for kind in links.collective])[reference]
-        instruction, starter = links.instruction[reference], links.starter[reference]
-        linked = InstructionEvents(
-            ids,
-            instruction,
-            starter,
-            program=links.program[reference],
-            computation=links.computation[reference],
-            is_collective=kind >= 0,
-            is_end=(starter != instruction) | full_matches(opcodes, ".*-(done|update)")[reference],
-            runs_others=full_matches(opcodes, "while|call|conditional")[reference],
-        )
-        executions = InstructionExecutions(events, linked)
-        is_work, counts = executions.is_work, executions.counts()
+        linked = InstructionEvents(events, links)
+        instruction, is_work, counts = linked.instruction, linked.is_work, linked.counts()
         made_bytes = links.made_bytes[reference]
         made_bytes = np.where((made_bytes < 0) | (made_bytes * counts.astype(float) > 2**60), -1, made_bytes * counts)
 
         events.node[ids] = links.node[reference]
-        events.stats["device_duration_ps"] = events.stats["device_duration_ps"].filled_from(executions.handed_over())
-        if executions.cpu_ordinal.any():
-            self._cpu_devices = Sparse(ids, executions.cpu_ordinal).where(executions.on_cpu)
+        events.stats["device_duration_ps"] = events.stats["device_duration_ps"].filled_from(linked.handed_over())
+        if linked.cpu_ordinal.any():
+            self._cpu_devices = Sparse(ids, linked.cpu_ordinal).where(linked.on_cpu)
         # The launches of an instruction whose kernels were not recorded stay the events of a plain op.
-        is_linked = ~executions.on_thread | np.isin(instruction, instruction[is_work])
+        is_linked = ~linked.on_thread | np.isin(instruction, instruction[is_work])
         of_kind = _not_negative(Sparse(ids, np.array([each.stated_float_ops for each in events.references])[reference]))
         self._numbers = {
             "instruction_id": Sparse(ids, instruction).where(is_linked),
             "executions": Sparse(ids, counts).where(is_work),
             "bytes": Sparse(ids, made_bytes).where(is_work & linked.is_collective),
-            "collective_picos": executions.collective_spans(),
+            "collective_picos": linked.collective_spans(),
             "stated_float_ops": self._numbers["stated_float_ops"].filled_from(of_kind),
         }
         self.collectives = Sparse(ids, kind).where(is_work & linked.is_collective).filled_from(self.collectives)
-        self.communicating = np.union1d(self.collectives.events, ids[linked.is_collective & executions.is_span])
+        self.communicating = np.union1d(self.collectives.events, ids[linked.is_collective & linked.is_span])
         makes_nothing = linked.runs_others | linked.is_end
         self._written = Sparse(ids, made_bytes * ~makes_nothing).where(is_work & (made_bytes >= 0))
 

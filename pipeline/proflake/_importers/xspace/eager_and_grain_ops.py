@@ -19,11 +19,9 @@ def add_eager_ops(events: Events, causes: Causes, ops: OpTable) -> Ints:
     eager = events.named(r"^EagerLocalExecute: ([A-Z]|_[A-Z])\w*$")
     if not len(eager):
         return eager
-    is_op = events.category == OP
-    is_op[events.named("^Iterator::")] = False
     holder = nearest(events.mask(eager), causes.parent)
     # The ops of a dataset's functions run during a fetch, and those of a `py_function` inside an op of their own.
-    is_op &= nearest(events.mask(events.named("^Iterator::")), causes.parent) < 0
+    is_op = (events.category == OP) & (nearest(events.is_named("^Iterator::"), causes.parent) < 0)
     eager = np.setdiff1d(eager[events.category[eager] == OTHER], holder[is_op])
     kind, first = groups(events.name[eager].astype(np.int64))
     types = [name.rpartition(" ")[2] for name in events.names_of(eager[first])]
@@ -47,7 +45,8 @@ def add_grain_stages(events: Events, causes: Causes, ops: OpTable) -> None:
     # The names are those of methods, such as `_MapDatasetIterator.__next__`. `Prefetch._getitem` is a pool's task.
     classes = [name.partition(".")[0].strip("_").replace(":", "") for name in events.names_of(ids[first])]
     kinds = ["Worker" if name == "Prefetch" else name for name in classes]
-    paths = _paths(kinds, _with_prefetchers(kinds, consumer.tolist(), events.start[ids[first]].tolist()))
+    consumers = _with_prefetchers(kinds, consumer.tolist(), events.start[ids[first]].tolist())
+    paths = ["::".join(["Grain", *(kinds[link] for link in _chain(consumers, at)[::-1])]) for at in range(len(kinds))]
     events.node[ids] = np.array([ops.node_id(path, "Dataset") for path in paths], np.int32)[stage]
     events.category[ids] = OP
 
@@ -75,8 +74,3 @@ def _chain(consumers: list[int], stage: int) -> list[int]:
     while consumers[chain[-1]] >= 0 and len(chain) < _DEEPEST_PIPELINE:
         chain.append(consumers[chain[-1]])
     return chain
-
-
-def _paths(kinds: list[str], consumers: list[int]) -> list[str]:
-    chains = (_chain(consumers, stage) for stage in range(len(kinds)))
-    return ["::".join(["Grain", *(kinds[link] for link in reversed(chain))]) for chain in chains]

@@ -9,7 +9,6 @@ from proflake._errors import MalformedError
 from proflake._importers.nodes.from_events import OpTable, emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
-from proflake._importers.xspace.accelerators import accelerator_rows
 from proflake._importers.xspace.analysis import Analysis
 from proflake._importers.xspace.compiled_programs import Compiled
 from proflake._importers.xspace.events import Events
@@ -27,7 +26,6 @@ _DROPPED = re.compile(r"\bdrop|dropped|limit reached|reached .*limit", re.IGNORE
 def flatten(plan: RunPlan, sink: Sink) -> Facts:
     ops = OpTable()
     notes, planes, events = _read(plan, ops, sink)
-    sink.add("accelerators", accelerator_rows(planes.all))
     origin_nanos = _put_on_one_clock(events) if len(events) else 0
     origin_nanos += _capture_start(planes.all, origin_nanos)
     events.spill.settle()

@@ -1,10 +1,11 @@
 """Counts and times the executions of instructions. One execution may be several kernels, or a start and an end."""
 
-from typing import NamedTuple
-
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from proflake._importers.xla.linking import Links
+from proflake._importers.xla.programs import full_matches
 from proflake._importers.xspace.events import Events
 from proflake._importers.xspace.ops import LineRole
 from proflake._io.arrays import Ints, Mask, ints, last_of_each
@@ -15,60 +16,50 @@ _DIRECTLY_PICOS = 100 * 10**6
 """An event that begins this soon after another has ended counts as following it directly."""
 
 
-class InstructionEvents(NamedTuple):
-    """The events that belong to an instruction, and what is known of that instruction."""
+class InstructionEvents:
+    """The events that belong to an instruction, and what each stands for. Each array has one item for each of them."""
 
-    ids: Ints
-    instruction: Ints
-    starter: Ints
-    """For the end of an asynchronous instruction, the instruction that starts it; else the instruction itself."""
-    program: Ints
-    computation: Ints
-    is_collective: Mask
-    is_end: Mask
-    runs_others: Mask
-    """Whether it is a loop, a branch or a call."""
-
-
-class InstructionExecutions:
-    """What each event of an instruction stands for."""
-
-    def __init__(self, events: Events, linked: InstructionEvents) -> None:
-        self._events, self._linked = events, linked
-        ids, line = linked.ids, events.lane[linked.ids]
+    def __init__(self, events: Events, links: Links) -> None:
+        ids, reference = events.reference
+        self._events, self.ids, line = events, ids, events.lane[ids]
+        self.instruction, starter = links.instruction[reference], links.starter[reference]
+        self._program, self._computation = links.program[reference], links.computation[reference]
+        opcodes = pa.array(links.opcode, pa.string()).dictionary_encode()
+        self.is_collective = np.array(list(map(bool, links.collective)))[reference]
+        self.is_end = (starter != self.instruction) | full_matches(opcodes, ".*-(done|update)")[reference]
+        self.runs_others = full_matches(opcodes, "while|call|conditional")[reference]
         self.on_thread, self._on_stream, self._on_tpu, self.is_span = (
             np.array([each.role == role for each in events.lanes], bool)[line]
             for role in (LineRole.THREAD, LineRole.STREAM, LineRole.XLA_OPS, LineRole.ASYNC_OPS)
         )
         # A thread runs the instructions of a program for the CPU, but only launches those of any other program.
         self._launch = events.stats["correlation_id"].at(ids, -1)
-        is_launch = (self._launch >= 0) | np.isin(linked.program, linked.program[~self.on_thread])
+        is_launch = (self._launch >= 0) | np.isin(self._program, self._program[~self.on_thread])
         self.on_cpu = self.on_thread & ~is_launch & ~np.isin(ids, events.named("^Memory(Dea|A)llocation$"))
         self.cpu_ordinal = events.stats["device_ordinal"].at(ids, 0).clip(0) * self.on_cpu
         self._device, _ = groups(np.array([each.plane.index for each in events.lanes])[line], self.cpu_ordinal)
 
         # The span of an asynchronous collective repeats its start and its end, unless only the span was recorded.
-        placed = self._device << 32 | linked.starter
-        is_only_record = self.is_span & linked.is_collective & ~np.isin(placed, placed[self._on_tpu])
+        self._placed = self._device << 32 | starter
+        is_only_record = self.is_span & self.is_collective & ~np.isin(self._placed, self._placed[self._on_tpu])
         self.is_work: Mask = self.on_cpu | self._on_stream | self._on_tpu | is_only_record
         """Whether the event's time is the instruction's own, which a launch's is not."""
 
     def counts(self) -> Ints:
         """How many executions each event counts for. A collective counts at its start."""
-        counts = self._events.stats["num_occurrences"].at(self._linked.ids, 1).clip(0)
+        counts = self._events.stats["num_occurrences"].at(self.ids, 1).clip(0)
         counts[self._on_stream] = self._first_kernels(np.flatnonzero(self._on_stream))
-        counts[self._linked.is_collective & self._linked.is_end] = 0
+        counts[self.is_collective & self.is_end] = 0
         return counts
 
     def collective_spans(self) -> Sparse:
         """For the start of an asynchronous collective, the time until its end is over; 0 for that end."""
-        events, linked = self._events, self._linked
-        rows = np.flatnonzero(linked.is_collective & (self.on_cpu | self._on_tpu))
-        placed = self._device << 32 | linked.starter
-        rows = rows[np.lexsort((linked.is_end[rows], events.start[linked.ids[rows]], placed[rows]))]
+        events, placed = self._events, self._placed
+        rows = np.flatnonzero(self.is_collective & (self.on_cpu | self._on_tpu))
+        rows = rows[np.lexsort((self.is_end[rows], events.start[self.ids[rows]], placed[rows]))]
         first, second = rows[:-1], rows[1:]
-        is_pair = ~linked.is_end[first] & linked.is_end[second] & (placed[first] == placed[second])
-        starts, ends = linked.ids[first[is_pair]], linked.ids[second[is_pair]]
+        is_pair = ~self.is_end[first] & self.is_end[second] & (placed[first] == placed[second])
+        starts, ends = self.ids[first[is_pair]], self.ids[second[is_pair]]
         ids, picos = np.r_[starts, ends], np.r_[events.end(ends) - events.start[starts], np.zeros_like(ends)]
         return Sparse(np.sort(ids), picos[np.argsort(ids)])
 
@@ -79,7 +70,7 @@ class InstructionExecutions:
         finishes the last part records `end: <name>`, which is tied to the op.
         """
         events, stats = self._events, self._events.stats
-        ids = self._linked.ids[self.on_cpu & ~self._linked.runs_others]
+        ids = self.ids[self.on_cpu & ~self.runs_others]
         ends = events.named(f"^{_END}")
         if len(stats["_p"].events):
             ids, ends = np.intersect1d(ids, stats["_p"].events), np.intersect1d(ends, stats["_c"].events)
@@ -100,16 +91,15 @@ class InstructionExecutions:
         instruction. That fails where an instruction is the only one of its computation to launch anything, as in a
         program that is a single matmul. There, the kernel that ran least often marks the executions.
         """
-        events, linked = self._events, self._linked
-        ids, instruction, device = linked.ids[rows], linked.instruction[rows], self._device[rows]
+        ids, instruction, device = self.ids[rows], self.instruction[rows], self._device[rows]
         placed, _ = groups(device, instruction)
-        order = np.lexsort((events.start[ids], self._launch[rows], linked.program[rows], device))
+        order = np.lexsort((self._events.start[ids], self._launch[rows], self._program[rows], device))
         is_first = np.ones(len(rows), bool)
         is_first[order[1:]] = np.diff(placed[order]) != 0
 
-        computation = linked.computation[rows]
+        computation = self._computation[rows]
         is_alone = np.bincount(computation[np.unique(instruction, return_index=True)[1]])[computation] == 1
-        kernel, _ = groups(placed, events.name[ids].astype(np.int64))
+        kernel, _ = groups(placed, self._events.name[ids].astype(np.int64))
         by_rarity = np.argsort(-np.bincount(kernel)[kernel], kind="stable")
         return np.where(is_alone, np.isin(kernel, kernel[by_rarity[last_of_each(placed[by_rarity])]]), is_first)
 

@@ -1,13 +1,14 @@
 """Classifies an XSpace's lines by what they hold, and finds the op or instruction that each event belongs to."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from proflake._importers.xla.described import Description
 from proflake._importers.xla.lookup import Reference, is_command_buffer
 from proflake._importers.xla.programs import ProgramKey
 from proflake._importers.xspace.plane import Kind, Plane
+from proflake._timeline.events import COPY, KERNEL, OP, OTHER, STEP, TRANSFER
 
 NAMING_TEXTS = ("tf_op", "level 0", "hlo_op", "name", "memcpy_details", "hlo_module")
 """The text stats from which `meaning` names an event's op. It also reads the integer stat `program_id`."""
@@ -22,17 +23,10 @@ _TF_OP = re.compile(r"([A-Za-z0-9.][\w./>-]*):([A-Z_]\w*)", re.ASCII)
 _JAX_OP = re.compile(r"([^:]+):(?:([a-z_][a-z0-9_]*)(?:\[.*\])?)?")
 
 
-class LineRole(Enum):
+class LineRole(IntEnum):
     """What a line holds."""
 
-    THREAD = auto()
-    STREAM = auto()
-    XLA_OPS = auto()
-    FRAMEWORK_OPS = auto()
-    ASYNC_OPS = auto()
-    STEPS = auto()
-    SUMMARY = auto()
-    OTHER = auto()
+    THREAD, STREAM, XLA_OPS, FRAMEWORK_OPS, ASYNC_OPS, STEPS, SUMMARY, OTHER = range(8)
 
 
 class NamedOp(NamedTuple):
@@ -70,26 +64,26 @@ def _role(plane: Plane, line_id: int, name: str) -> LineRole:
     return LineRole.STREAM if has_streams and not _NOT_A_STREAM.search(name) else LineRole.OTHER
 
 
-def meaning(role: LineRole, kind: Kind, own_stats: dict[str, Any]) -> tuple[str, NamedOp | Reference | None]:
+def meaning(role: LineRole, kind: Kind, own_stats: dict[str, Any]) -> tuple[int, NamedOp | Reference | None]:
     """Return an event's category, and the op or the XLA instruction that its time is charged to, if any."""
     stats = kind.stats | own_stats
     if role == LineRole.THREAD:
         if named := _parse(kind.name):
-            return "op", named
+            return OP, named
         # JAX has no op to name in its allocations, and writes `dummy`.
         op = None if stats.get("tf_op") == "dummy" else _op_in_stats(kind, stats)
-        return "op" if op and kind.name not in ("MemoryAllocation", "MemoryDeallocation") else "other", op
+        return OP if op and kind.name not in ("MemoryAllocation", "MemoryDeallocation") else OTHER, op
     if role == LineRole.STREAM:
         is_copy = "memcpy_details" in stats or _COPY.match(kind.name)
-        return "copy" if is_copy else "kernel", _op_in_stats(kind, stats)
+        return COPY if is_copy else KERNEL, _op_in_stats(kind, stats)
     if role == LineRole.XLA_OPS:
-        return "kernel", _op_in_stats(kind, {"hlo_op": kind.display_name or _instruction_in(kind.name)} | stats)
+        return KERNEL, _op_in_stats(kind, {"hlo_op": kind.display_name or _instruction_in(kind.name)} | stats)
     if role == LineRole.FRAMEWORK_OPS:
-        return "kernel", _parse(kind.name)
+        return KERNEL, _parse(kind.name)
     if role == LineRole.ASYNC_OPS:
         span = _reference_of(kind, stats | {"hlo_op": _instruction_in(kind.name)}, None, is_op=False)
-        return "copy" if kind.name.lstrip("%").startswith("copy") else "transfer", span
-    return "step" if role == LineRole.STEPS else "other", None
+        return COPY if kind.name.lstrip("%").startswith("copy") else TRANSFER, span
+    return STEP if role == LineRole.STEPS else OTHER, None
 
 
 def _op_in_stats(kind: Kind, stats: dict[str, Any]) -> NamedOp | Reference | None:

@@ -4,6 +4,7 @@ The ids in a dictionary hold only within its plane. Here the dictionaries of all
 one row number in the whole XSpace, and the work does not grow with the number of planes.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -68,8 +69,15 @@ class Stats:
     Most stats repeat, so everything is worked out for the distinct ones, and `_which` says which one each row is.
     """
 
-    def __init__(self, owners: Ints, which: Ints, distinct: pa.StructArray, planes: Ints, known: Dictionary) -> None:
-        self.owners, self._which, self._distinct = owners, which, distinct
+    def __init__(self, lists: pa.ListArray, owner_planes: Ints, known: Dictionary) -> None:
+        """`lists` has each owner's stats, decoded or still serialized."""
+        self.owners, distinct = items(lists)
+        if pa.types.is_struct(distinct.type):
+            which, planes = np.arange(len(distinct)), owner_planes[self.owners]
+        else:
+            which, serialized, planes = distinct_by_plane(distinct, owner_planes[self.owners])
+            distinct = columnar.decode("xplane.XStat", serialized)
+        self._which, self._distinct = which, distinct
         self._names = compact_labels(known.rows(planes, ints(distinct.field("metadata_id"))), known.names)
         self._codes: dict[str, list[int]] = {}
         for code, name in enumerate(self._names.dictionary.to_pylist()):
@@ -82,17 +90,6 @@ class Stats:
             shared = known.names.take(known.rows(planes, _bits(references)))
             texts = pc.if_else(references.is_valid(), shared, texts)
         self._texts = texts.dictionary_encode()
-
-    @classmethod
-    def decoded(cls, lists: pa.ListArray, owner_planes: Ints, known: Dictionary) -> "Stats":
-        owners, stats = items(lists)
-        return cls(owners, np.arange(len(owners)), stats, owner_planes[owners], known)
-
-    @classmethod
-    def serialized(cls, lists: pa.ListArray, owner_planes: Ints, known: Dictionary) -> "Stats":
-        owners, stats = items(lists)
-        which, rows, planes = distinct_by_plane(stats, owner_planes[owners])
-        return cls(owners, which, columnar.decode("xplane.XStat", rows), planes, known)
 
     def __contains__(self, name: str) -> bool:
         return name in self._codes
@@ -109,7 +106,7 @@ class Stats:
                 columns[name] = values.take(which)
         return columns
 
-    def numbers(self, name: str, or_zero: Mask | None = None) -> tuple[Ints, Ints]:
+    def numbers(self, name: str, or_zero: Mask | None = None) -> Sparse:
         """The owners that have an integer of this name, and the integers.
 
         `or_zero` says for each owner whether a value of another type counts as 0.
@@ -117,7 +114,7 @@ class Stats:
         rows, (values, is_integer) = self._named(name), self._integers
         owners, which = self.owners[rows], self._which[rows]
         kept = is_integer[which] if or_zero is None else is_integer[which] | or_zero[owners]
-        return owners[kept], values[which[kept]]
+        return Sparse(owners[kept], values[which[kept]])
 
     def texts(self, name: str) -> tuple[Ints, Ints, list[str | None]]:
         """The owners that have a stat of this name, each one's index in a list of distinct texts, and that list."""
@@ -160,8 +157,8 @@ class Planes:
         self.stat_dictionary = stats = Dictionary(headers.field("stat_metadata"))
         self.display_names = kinds.texts("display_name")
         indices = np.arange(len(headers))
-        own_stats = Stats.decoded(headers.field("stats"), indices, stats)
-        kind_stats = Stats.decoded(kinds.entries.field("stats"), kinds.planes, stats)
+        own_stats = Stats(headers.field("stats"), indices, stats)
+        kind_stats = Stats(kinds.entries.field("stats"), kinds.planes, stats)
 
         titles = kinds.names.to_pylist(), self.display_names.to_pylist()
         self.kinds = list(map(Kind, *titles, kind_stats.dicts(len(kinds.names))))
@@ -170,20 +167,43 @@ class Planes:
         self.all = [Plane(at, name, own, self.kinds[firsts[at] : firsts[at + 1]]) for at, (name, own) in described]
 
         of_kinds = fields(kinds.entries, "id", "name", "display_name", "metadata", "child_id")
+        of_stats = fields(stats.entries, "id", "name", "description")
         stats_of_kinds = {"metadata_id": kinds.ids.take(kind_stats.owners), **kind_stats.columns()}
         for table, planes, columns in (
             ("xspace_planes", indices, fields(headers, "id", "name")),
             ("xspace_event_metadata", kinds.planes, {"metadata_id": kinds.ids, **of_kinds}),
-            (
-                "xspace_stat_metadata",
-                stats.planes,
-                {"stat_id": stats.ids, **fields(stats.entries, "id", "name", "description")},
-            ),
+            ("xspace_stat_metadata", stats.planes, {"stat_id": stats.ids, **of_stats}),
             ("xspace_stats", own_stats.owners, own_stats.columns()),
             ("xspace_stats", kinds.planes[kind_stats.owners], stats_of_kinds),
         ):
             if len(planes):
                 sink.add(table, pa.table({"plane_index": planes, **columns}))
+        # ROCm adds an empty plane for every GPU of the machine, which is left out.
+        stated = ((plane.name, _as_accelerator(plane.own_stats)) for plane in self.all if plane.is_accelerator)
+        by_device = {device: {"device": device, **row} for device, row in stated if any(row.values())}
+        sink.add("accelerators", pa.Table.from_pylist(list(by_device.values())))
+
+
+def _as_accelerator(stats: dict[str, Any]) -> dict[str, Any]:
+    """The columns of `accelerators` that a plane's own stats give."""
+
+    def text(*names: str) -> str | None:
+        return next((stats[name] for name in names if isinstance(stats.get(name), str) and stats[name]), None)
+
+    def number(name: str, unit: float = 1.0) -> float | None:
+        value = stats.get(name)
+        return value * unit if isinstance(value, int | float) and 0 < value < 2**62 else None
+
+    major, cores, memory = number("compute_cap_major"), number("core_count"), number("memory_size")
+    return {
+        "model": text("gpu_device_name", "device_type_string"),
+        "vendor": text("device_vendor"),
+        "compute_capability": major and f"{major:.0f}.{number('compute_cap_minor') or 0:.0f}",
+        "cores": cores and math.ceil(cores),
+        "memory_bytes": memory and math.ceil(memory),
+        "peak_flops_per_second": number("peak_teraflops_per_second", 1e12),
+        "peak_bytes_per_second": number("peak_hbm_bw_gigabytes_per_second", 1e9) or number("memory_bandwidth"),
+    }
 
 
 def distinct_by_plane(values: pa.Array, planes: Ints) -> tuple[Ints, pa.Array, Ints]:

@@ -20,7 +20,7 @@ from proflake._io.arrays import Ints, Mask, ints, items
 from proflake._io.spill import Growing, Spill
 from proflake._timeline.clock import check_durations
 from proflake._timeline.columns import Numbering, Rows, Sparse, blocks, gather, groups
-from proflake._timeline.events import CATEGORIES, LaneByLane
+from proflake._timeline.events import LaneByLane
 
 _KEPT = (
     *("group_id", "_r", "tracing_count", "_ipl_stage_id", "device_duration_ps", "flops"),
@@ -33,7 +33,6 @@ _CONTEXTS = {"_p": "_pt", "_c": "_ct"}
 _THREAD_POOL = 15
 """The type of context that ties a pool's tasks together. Its events have no length, so nothing nests in them."""
 _LINE_FIELDS = ("id", "display_id", "name", "display_name", "timestamp_ns", "duration_ps")
-_ROLES = list(LineRole)
 
 
 def read_events(file: BinaryIO, places: list[LineBytes], planes: Planes, ops: OpTable, sink: Sink) -> Events:
@@ -64,7 +63,7 @@ class _Reader:
         self._line_sizes[lines] += np.diff(piece.lines.field("events").offsets.to_numpy())
         planes = self._plane_of_line[lines][rows]
 
-        stats = Stats.serialized(batch.field("stats"), planes, self._planes.stat_dictionary)
+        stats = Stats(batch.field("stats"), planes, self._planes.stat_dictionary)
         if len(stats.owners):
             owners = {"plane_index": planes[stats.owners], "event_id": stats.owners + self._count}
             self._sink.add("xspace_stats", pa.table(owners | stats.columns()))
@@ -121,17 +120,17 @@ class _Reader:
                 column += [first, *others]
 
     def _keep_stats(self, stats: Stats, occurrences: pa.Array, is_on_host: Mask) -> None:
-        kept = {name: Sparse(*stats.numbers(name)) for name in _KEPT if name in stats}
+        kept = {name: stats.numbers(name) for name in _KEPT if name in stats}
         if "step_num" in stats:
             # A tensor that is given as `step_num` is recorded as text. Give such markers the number 0. Since they then
             # all have the same number, `number_steps` numbers them in order of time.
-            kept["step_num"] = Sparse(*stats.numbers("step_num", or_zero=is_on_host))
+            kept["step_num"] = stats.numbers("step_num", or_zero=is_on_host)
         for name in filter(stats.__contains__, _KEPT_TEXTS):
             owners, codes, texts = stats.texts(name)
             numbers = np.array([self._texts[name].number(text or "") for text in texts], np.int64)
             kept[name] = Sparse(owners, numbers[codes]).where(is_on_host[owners])
         for name in filter(stats.__contains__, _CONTEXTS):
-            ids, types = Sparse(*stats.numbers(name)), Sparse(*stats.numbers(_CONTEXTS[name]))
+            ids, types = stats.numbers(name), stats.numbers(_CONTEXTS[name])
             kept[name] = ids.where(types.at(ids.events, 0) != _THREAD_POOL)
             kept[_CONTEXTS[name]] = types.where(types.values != _THREAD_POOL)
         if occurrences.null_count < len(occurrences):
@@ -147,9 +146,7 @@ class _Reader:
         return Sparse(self._array(f"{name} owners"), self._array(f"{name} values"))
 
     def _varieties_of(self, kinds: Ints, stats: Stats) -> Ints:
-        deciding: dict[str, tuple[Ints, Ints, list[Any]]] = {
-            name: stats.texts(name) for name in NAMING_TEXTS if name in stats
-        }
+        deciding: dict[str, Any] = {name: stats.texts(name) for name in NAMING_TEXTS if name in stats}
         if "memcpy_details" in deciding:
             # Only the presence of a copy's details matters, and their text varies.
             owners, codes, _ = deciding["memcpy_details"]
@@ -201,16 +198,16 @@ class _Reader:
         self, variety: Rows, lines: list[Line], ops: OpTable, references: Numbering
     ) -> tuple[NDArray[np.int8], Rows]:
         """Return each event's category and node, worked out once per variety and role. This overwrites `variety`."""
-        role = np.repeat(np.array([_ROLES.index(line.role) for line in lines], np.int8), self._line_sizes)
-        categories = np.full(len(self._varieties.values) * len(_ROLES), -1, np.int8)
+        role = np.repeat(np.array([line.role for line in lines], np.int8), self._line_sizes)
+        categories = np.full(len(self._varieties.values) * len(LineRole), -1, np.int8)
         nodes, referred = np.full((2, len(categories)), -1, np.int32)
         for block in blocks(len(variety)):
-            keys = variety[block].astype(np.int64) * len(_ROLES) + role[block]
+            keys = variety[block].astype(np.int64) * len(LineRole) + role[block]
             # Arrow keeps the order of first appearance, in which nodes are numbered.
             for key in pc.unique(keys[categories[keys] < 0]).to_pylist():
-                kind, own_stats = self._varieties.values[key // len(_ROLES)]
-                category, op = meaning(_ROLES[key % len(_ROLES)], self._planes.kinds[kind], dict(own_stats))
-                categories[key] = CATEGORIES.index(category)
+                number, line_role = divmod(key, len(LineRole))
+                kind, own_stats = self._varieties.values[number]
+                categories[key], op = meaning(LineRole(line_role), self._planes.kinds[kind], dict(own_stats))
                 if isinstance(op, Reference):
                     referred[key] = references.number(op)
                 elif op:

@@ -19,7 +19,7 @@ from proflake._importers.nodes.from_events import emit_nodes
 from proflake._importers.output import Facts, Sink
 from proflake._importers.plan import RunPlan
 from proflake._io.arrays import Mask
-from proflake._timeline.activities import Activity
+from proflake._timeline.activities import Activity, feeds
 from proflake._timeline.columns import Rows, blocks, ids_where
 from proflake._timeline.events import COPY, KERNEL, OP, OTHER, STEP
 from proflake._timeline.rows import Columns, Meanings, rows_of, unless_negative
@@ -38,9 +38,7 @@ def flatten(plan: RunPlan, sink: Sink) -> Facts:
     activity = activities_of(capture, nesting, is_product, collectives.events)
     bounds = find_steps(capture, nesting, is_product & (activity != Activity.COMPILE))
     steps = steps_of_intervals(capture, nesting, bounds)
-    context = context_of(
-        capture, nesting, (activity == Activity.INPUT) | (activity == Activity.BACKGROUND), bounds.is_anchor
-    )
+    context = context_of(capture, nesting, feeds(activity), bounds.is_anchor)
     node, graph = nodes_of(capture, nesting, context)
 
     call = emit_calls(capture, nesting, node, is_product, activity, sink)

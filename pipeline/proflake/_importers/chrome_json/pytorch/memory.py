@@ -12,6 +12,7 @@ from proflake._io.arrays import ints, labels
 from proflake._timeline.clock import PICOS_PER_MICRO
 from proflake._timeline.columns import Rows, groups, openers, take
 from proflake._timeline.nesting import nearest
+from proflake._timeline.rows import unless_negative
 
 _DEVICE_TYPES = {0: "cpu", 1: "cuda", 6: "hip", 12: "xpu", 13: "mps", 19: "mtia"}
 _ONLY_ALLOCATES = r"^aten::(new_)?(empty\w*|resize_\w*|zeros\w*|ones\w*|full\w*|clone|contiguous|_to_copy)$"
@@ -44,16 +45,14 @@ def emit_allocations(capture: Capture, nesting: Nesting, steps: StepBounds, node
     for index in range(len(names)):
         levels[allocator == index] = np.cumsum(counted[allocator == index])
 
-    node_id, event_id = take(node, holder), take(capture.event_id, holder)
     columns = {
-        "node_id": pa.array(node_id, mask=node_id < 0),
         "step": pa.array(take(steps.numbers, step), mask=step < 0),
         "alloc_micros": capture.origin_nanos // 1000 + time // PICOS_PER_MICRO,
         "alloc_bytes": size,
         "allocator_name": labels(allocator, names),
-        "event_id": pa.array(event_id, mask=event_id < 0),
         "position": np.arange(len(size)),
         "bytes_in_use": pc.coalesce(args["Total Allocated"], pa.array(levels)),
         "bytes_reserved": pc.if_else(pa.array(device_type != 0), args["Total Reserved"], None),
     }
-    sink.add("allocations", pa.table(columns))
+    holders = unless_negative(node_id=take(node, holder), event_id=take(capture.event_id, holder))
+    sink.add("allocations", pa.table(columns | holders))

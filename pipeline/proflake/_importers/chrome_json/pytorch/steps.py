@@ -102,11 +102,8 @@ def _repeats(capture: Capture, nesting: Nesting, is_product: Mask) -> Iterator[t
     updates = np.flatnonzero(nesting.is_op & capture.is_named(r"^Optimizer\.step#"))
     if len(updates):
         # One optimizer may call another, and a step may use several, so follow the one whose update ends last.
-        last = updates[np.argmax(capture.end(updates))]
-        yield (
-            _closing_updates(capture, nesting, is_product, updates[capture.name[updates] == capture.name[last]]),
-            False,
-        )
+        is_same = capture.name[updates] == capture.name[updates[np.argmax(capture.end(updates))]]
+        yield _closing_updates(capture, nesting, is_product, updates[is_same]), False
     if len(fetches := _feeding_fetches(capture, nesting, is_product)) > 1:
         yield fetches, True
     is_module = capture.has_role(Role.PYTHON) & capture.is_named("^nn.Module: ")
@@ -150,8 +147,7 @@ def _repeated_annotation(capture: Capture, nesting: Nesting, is_product: Mask) -
     names = capture.names.take(capture.name[rows])
     family = ints(pc.replace_substring_regex(names, r"\d+", "").dictionary_encode().indices)
     op_starts, product_starts = np.sort(capture.start[nesting.is_op]), np.sort(capture.start[is_product])
-    ends = capture.start[rows] + capture.duration[rows]
-    counts = np.bincount(family)
+    ends, counts = capture.end(rows), np.bincount(family)
     ops, products = (
         sums(family, np.searchsorted(starts, ends) - np.searchsorted(starts, capture.start[rows]), len(counts))
         for starts in (op_starts, product_starts)
