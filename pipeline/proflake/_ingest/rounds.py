@@ -22,6 +22,7 @@ from proflake._ingest.rules import Decision, NameTakenError
 from proflake._io import storage
 from proflake._lake import commit, layout
 from proflake._lake.inventory import Inventory
+from proflake._lake.records import Record
 from proflake._lake.storage import Store, explained
 
 Decide = Callable[[RunPlan], Decision]
@@ -48,15 +49,21 @@ class Rounds:
 
     def play(self, write: WriteAll) -> list[Outcome]:
         """Store what the plans call for, and return what became of each."""
-        self._remove_superseded()
+        self._remove(self._inventory.superseded)
         pending = list(range(len(self._plans)))
         while pending:
             ready, waiting = self._share_out(self._decide(pending))
-            if ready:
-                waiting += self._relocate(ready) + self._write(ready, write)
-                self._inventory.reload()
-                self._remove_superseded()
-            pending = sorted(waiting)
+            if not ready:
+                break
+            pending = sorted(waiting + self._relocate(ready) + self._write(ready, write))
+            try:
+                self._tidy_up(ready)
+            except LakeError as error:
+                # The lake has gone out of reach. The caller still learns what became of each input.
+                self._outcomes |= {at: failure(self._plans[at], error) for at in pending}
+                if not any(outcome.status == "failed" for outcome in self._outcomes.values()):
+                    raise
+                return self._timed_outcomes()
         self._note_lost_captures()
         return self._timed_outcomes()
 
@@ -160,13 +167,18 @@ class Rounds:
                 self._lost_races[at].append(job)
                 if len(self._lost_races[at]) < _ATTEMPTS:
                     again.append(at)
-        with explained(self._store.url, "write to"):
-            commit.remove_superseded(self._store, [part for job in done for part in job.absorbed])
         return [*again, *self._name_taken] if any(job.changes_name for job in done) else again
 
-    def _remove_superseded(self) -> None:
+    def _tidy_up(self, work: _Work) -> None:
+        """Remove the runs whose place the work has taken, and see the lake as it is now."""
+        done = [job for at, job in work.items() if isinstance(job, Job) and self._outcomes[at].run_id]
+        self._remove([part for job in done for part in job.absorbed])
+        self._inventory.reload()
+        self._remove(self._inventory.superseded)
+
+    def _remove(self, superseded: list[Record]) -> None:
         with explained(self._store.url, "write to"):
-            commit.remove_superseded(self._store, self._inventory.superseded)
+            commit.remove_superseded(self._store, superseded)
 
     def _note_lost_captures(self) -> None:
         """A run that was added may have lost its capture to another job's since. Its plan is then `unchanged`."""
