@@ -39,7 +39,9 @@ KEPT = [
 def test_python_and_duckdb_take_out_the_secrets_and_nothing_else(text, expected):
     assert without_secrets(text) == without_secrets(expected) == expected
     for pattern in PATTERNS:
-        (text,) = duckdb.execute("SELECT regexp_replace(?, ?, ?, 'g')", [text, pattern, REPLACEMENT]).fetchone()
+        (text,) = (
+            duckdb.connect().execute("SELECT regexp_replace(?, ?, ?, 'g')", [text, pattern, REPLACEMENT]).fetchone()
+        )
     assert text == expected
 
 
