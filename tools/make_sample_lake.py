@@ -1,6 +1,7 @@
-"""Write a release's sample lake, which every later version must still read: `make_sample_lake.py data/lake-v1.1`.
+"""Write a release's sample lake, which every later version must still read: `make_sample_lake.py data/lake-v1.2`.
 
-It has one tiny run of each kind, a tagged run, a renamed one, and summaries. A released lake is never written again.
+It has one tiny run of each kind, a tagged run, a renamed one, the memory of a dropped one, and summaries.
+A released lake is never written again.
 """
 
 import contextlib
@@ -34,6 +35,7 @@ MADE_UP = {
     "messages/tensor_description.pb": "tensor_description",
     "messages/optimized_function_graph.pb": "optimized_function_graph",
     "messages/graph_transfer_info.pb": "graph_transfer_info",
+    "dropped/profile_1": profile(node("gone", micros=[1])).SerializeToString(),
     "other.json": b'[{"ph": "X", "name": "work", "pid": 1, "tid": 1, "ts": 5, "dur": 7}]',
 }
 RECORDED = {
@@ -61,6 +63,7 @@ def main(lake: Path) -> None:
         outcomes = proflake.ingest(lake, sorted(path.name for path in Path().iterdir()), jobs=1)
     proflake.rename(lake, "jax/host.xplane.pb.gz", "jax")
     proflake.tag(lake, "jax", set={"keep": "yes"})
+    proflake.drop(lake, "dropped/profile_1")
     proflake.summarize(lake)
     for outcome in outcomes:
         print(outcome.status, outcome.run, outcome.kind, outcome.tags)

@@ -6,7 +6,7 @@ WITH times AS (
         run, node_id,
         sum(self_picos) FILTER (side = 'device') / 1e6 AS accelerator_micros,
         sum(self_picos) FILTER (side = 'host') / 1e6 AS host_micros,
-        arg_max((device, side), (side = 'device', self_picos, device)) AS place
+        arg_min((device, side), (side <> 'device', -self_picos, device)) AS place
     FROM _op_intervals
     WHERE step IS NOT NULL AND occurrences > 0
     GROUP BY run, node_id
