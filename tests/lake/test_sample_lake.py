@@ -1,20 +1,22 @@
 """Each release's lake, from tools/make_sample_lake.py, which every later version must read and add to."""
 
+import json
 import shutil
 
 import pandas as pd
 import pytest
 
 import proflake
-from builders import DATA, rows
+from builders import DATA, node, profile, rows, save
 from lakes import put
 from proflake._engine import catalog
 from proflake._schema import TABLES
 
 MESSAGES = {"tensor_description", "optimized_function_graph", "graph_transfer_info"}
 FIRST_KINDS = {"profile", "run_metadata", "event_file", "timeline", "xspace"} | MESSAGES
-KINDS = {"lake-v1": FIRST_KINDS, "lake-v1.1": FIRST_KINDS | {"graph", "xspace_json", "chrome_trace", "pytorch"}}
-RUNS = {"lake-v1": 8, "lake-v1.1": 13}
+LATER_KINDS = FIRST_KINDS | {"graph", "xspace_json", "chrome_trace", "pytorch"}
+KINDS = {"lake-v1": FIRST_KINDS, "lake-v1.1": LATER_KINDS, "lake-v1.2": LATER_KINDS}
+RUNS = {"lake-v1": 8, "lake-v1.1": 13, "lake-v1.2": 13}
 PROFILE = "model=mlp/profile_1"
 VIEWS = [name for name in catalog.names() if not name.startswith("_") and not catalog.is_macro(name)]
 
@@ -30,9 +32,23 @@ def test_it_is_sound_and_has_a_run_of_each_kind(sample):
     assert rows(sample, "SELECT tags, steps FROM runs WHERE run = ?", [PROFILE]) == [({"model": "mlp"}, [0, 1])]
 
 
-def test_a_renamed_run_has_its_new_name_and_tag():
+@pytest.mark.parametrize("name", ["lake-v1.1", "lake-v1.2"])
+def test_a_renamed_run_has_its_new_name_and_tag(name):
     query = "SELECT run, count(*) > 0 FROM events JOIN runs USING (run) WHERE tags['keep'] = 'yes' GROUP BY run"
-    assert rows(DATA / "lake-v1.1", query) == [("jax", True)]
+    assert rows(DATA / name, query) == [("jax", True)]
+
+
+def test_a_run_that_was_dropped_from_the_sample_stays_dropped(tmp_path):
+    save(tmp_path / "logs/profile_9", profile(node("gone", micros=[1])))
+    assert [each.status for each in proflake.ingest(DATA / "lake-v1.2", tmp_path / "logs", dry_run=True)] == ["skipped"]
+
+
+def test_a_lake_keeps_its_format_until_it_is_written_to(tmp_path, inputs):
+    marker = shutil.copytree(DATA / "lake-v1.1", tmp_path / "lake") / "_proflake.json"
+    rows(marker.parent, "FROM runs")
+    assert json.loads(marker.read_text()) == {"format_version": 1}
+    put(marker.parent, inputs["new"])
+    assert json.loads(marker.read_text()) == {"format_version": 2}
 
 
 @pytest.mark.slow
