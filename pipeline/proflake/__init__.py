@@ -3,8 +3,6 @@
 The names here are the whole public interface. Each is imported on first use, which keeps start-up quick.
 """
 
-import builtins
-import re
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -29,10 +27,25 @@ if TYPE_CHECKING:
     from proflake._ingest.without_lake import flatten as flatten
     from proflake._lake.verification import Problem as Problem, verify as verify
 
-# Only type checkers run the imports above. So that each name is listed once, its module is read from their text.
-with builtins.open(__file__, encoding="utf-8") as _this_file:
-    _IMPORTS = re.findall(r"(?m)^    from (\S+) import (.*)", _this_file.read())
-_HOMES = {name: module for module, names in _IMPORTS for name in re.findall(r"as (\w+)", names)}
+_NAMES_BY_MODULE = {
+    "_analyses.diff": ["Diff"],
+    "_analyses.summary": ["Summary"],
+    "_analyses.tfprof.builder": ["ProfileOptionBuilder"],
+    "_analyses.trend": ["Trend"],
+    "_api": ["Lake", "diff", "open"],
+    "_engine.summarize": ["Summarized", "summarize"],
+    "_housekeeping.changes": ["Change", "ChangeError"],
+    "_housekeeping.copying": ["copy"],
+    "_housekeeping.edit": ["drop", "tag"],
+    "_housekeeping.refresh": ["refresh"],
+    "_housekeeping.renaming": ["rename"],
+    "_housekeeping.vacuum": ["vacuum"],
+    "_ingest.batch": ["ingest"],
+    "_ingest.outcome": ["IngestError", "Outcome"],
+    "_ingest.without_lake": ["flatten"],
+    "_lake.verification": ["Problem", "verify"],
+}
+_HOMES = {name: f"proflake.{module}" for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 __all__ = ["InputError", "LakeError", "ProflakeError", "QueryError", "UsageError", "__version__"]
 __all__ += _HOMES
