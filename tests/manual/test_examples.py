@@ -1,6 +1,6 @@
 """The manual's examples run, and print what it shows.
 
-The cookbook, the recording snippets, the nightly jobs and the examples on Spark have tests of their own.
+The cookbook, the recording snippets, the nightly script and the examples on Spark have tests of their own.
 """
 
 import io
@@ -13,11 +13,12 @@ import pytest
 
 import proflake
 from builders import DATA
+from fake_airflow import Airflow
 from manual import PAGES, ROOT, examples, lay_out
 from proflake._io.protos import message
 from xspace_builders import GPU, HOST, capture, event
 
-_TESTED_ELSEWHERE = re.compile(r"^#!/bin/sh|\bairflow\b|\bspark\b|^make demo")
+_TESTED_ELSEWHERE = re.compile(r"^#!/bin/sh|\bspark\b|^make demo")
 
 
 def slowest_types_of_step_2(_):
@@ -61,7 +62,9 @@ def test_examples_run_and_print_what_is_shown(page, cli, tmp_path, monkeypatch):
         if language == "text" or _TESTED_ELSEWHERE.search(block):
             continue
         if language == "python":
+            airflow = Airflow(monkeypatch)
             exec(block, {})
+            assert airflow.run()[1] in ([], ["gate"])  # these nights hold a regression
         elif language == "sql":
             path, expected = SQL_EXAMPLES[page.name](tmp_path)
             with proflake.open(path) as lake:
