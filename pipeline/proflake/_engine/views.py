@@ -55,7 +55,7 @@ class Views:
         """For each fact, the runs whose rows are held, each with the number that marks those rows."""
         self._numbers = count()
         self._contents: tuple[Sequence[Run] | None, dict[str, bool]] = (None, {})
-        """The runs that were last looked into, with their row of `_contents`."""
+        """The runs that were last looked into, with the columns of `_contents` that were asked for."""
         self.unsummarized_runs = 0
         """The most runs for which a query needed stored facts that the summaries lack."""
 
@@ -165,10 +165,13 @@ class Views:
     def _empty_forms(self, views: set[str], runs: Sequence[Run], lacking: set[str]) -> dict[str, str]:
         """Return the empty form of each view that needs a `lacking` table, or other contents that no run has."""
         forms = [(view, form, thing) for form, (view, thing) in catalog.empty_forms().items() if view in views]
-        if len(runs) <= _MOST_RUNS_TO_LOOK_INTO and any(thing not in TABLES for *_, thing in forms):
-            if runs != self._contents[0]:
-                result = self._database.connection.execute(f"{self._clause(['_contents'], runs, {})}FROM _contents")
-                columns = [column[0] for column in result.description]
-                self._contents = runs, dict(zip(columns, result.fetchall()[0], strict=True))
-            lacking = lacking | {thing for thing, is_there in self._contents[1].items() if not is_there}
+        if runs != self._contents[0]:
+            self._contents = runs, {}
+        known = self._contents[1]
+        # Only the columns in question are asked for, since some take a scan of all the events.
+        unknown = sorted({thing for *_, thing in forms} - TABLES.keys() - known.keys())
+        if unknown and len(runs) <= _MOST_RUNS_TO_LOOK_INTO:
+            query = f"{self._clause(['_contents'], runs, {})}SELECT {', '.join(unknown)} FROM _contents"
+            known.update(zip(unknown, self._database.connection.execute(query).fetchall()[0], strict=True))
+        lacking = lacking | {thing for thing, is_there in known.items() if not is_there}
         return {view: catalog.view_query(form) for view, form, thing in forms if thing in lacking}
