@@ -157,6 +157,7 @@ def test_the_answers_need_only_the_stored_facts(lake, tmp_path):
         assert opened.trend("job", "night", fail_above=5).verdict == "ok"
 
 
+@pytest.mark.slow
 def test_a_lake_of_release_1_0_compares_with_itself_and_not_with_todays_runs(tmp_path):
     lake = shutil.copytree(DATA / "lake-v1", tmp_path / "lake")
     proflake.ingest(lake, DATA / "trace_json/jax-three-steps.trace.json.gz", run="json")
@@ -180,6 +181,7 @@ def test_the_exported_macros_keep_revisions_apart(lake, tmp_path):
     assert found == [(f"n{night}", None, "stale runs") for night in (1, 2, 3, 4)]
 
 
+@pytest.mark.slow
 def test_refreshing_the_stale_runs_lets_both_gates_judge_again(cli, tmp_path):
     lake, today = tmp_path / "lake", KINDS["profile"].revision
     for night in range(1, 8):

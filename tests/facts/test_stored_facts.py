@@ -83,7 +83,7 @@ def test_the_runs_give_every_stored_fact_some_rows(stored):
     assert [fact for fact, rows in stored.items() if not rows] == []
 
 
-@pytest.mark.parametrize("run", [*CAPTURES, "rank1"])
+@pytest.mark.parametrize("run", ["rank1", *(pytest.param(run, marks=pytest.mark.slow) for run in CAPTURES)])
 def test_a_runs_facts_are_the_same_alone_as_stored_among_other_runs(whole, stored, run):
     """Alone, a run also gets the empty forms of the views for what it lacks."""
     assert facts_of(whole, [run]) == {fact: [row for row in rows if row["run"] == run] for fact, rows in stored.items()}

@@ -103,6 +103,7 @@ def test_a_kill_at_every_step_of_making_a_lake(lake, inputs):
             break
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", EACH_CHANGE)
 def test_a_write_error_at_every_step(made, inputs, change):
     cause = errno.EACCES if "://" in made else errno.ENOSPC

@@ -130,6 +130,7 @@ def test_a_month_ends_with_each_capture_once_and_the_right_status_each_night(cli
     assert proflake.verify("lake") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("trouble", "raised"), [(None, []), ("input", ["ingest"]), ("regression", ["gate"])])
 def test_the_airflow_dag_fails_if_any_task_does(tmp_path, monkeypatch, trouble, raised):
     monkeypatch.chdir(tmp_path)
