@@ -137,6 +137,8 @@ def azurite(folder):
         wait_until(lambda: _make_container(endpoint), "Azurite")
         yield {
             "AZURE_STORAGE_ENDPOINT": endpoint,
+            # Azurite now and then leaves a read unanswered while writers race, and the default would wait a minute.
+            "AZURE_READ_TIMEOUT": "15s",
             "AZURE_STORAGE_ACCOUNT_NAME": ACCOUNT,
             "AZURE_STORAGE_ACCOUNT_KEY": key,
             "NO_PROXY": LOOPBACK,
