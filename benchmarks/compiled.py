@@ -65,7 +65,7 @@ def shared_program(bench):
         hosts.mkdir()
         for host in range(count):
             os.link(path, hosts / f"host{host}.xplane.pb")
-        commands.append(ingest(bench.folder / f"lake-of-hosts-{count}", hosts))
+        commands.append(ingest(bench.folder / f"lake-of-hosts-{count}", hosts, "--allow-duplicates"))
     growth("`ingest` of one program in 200 captures, against 20", *(command.run() for command in commands), 11, 2)
     query = "SELECT lineno, sum(float_ops) FROM line_stats GROUP BY lineno"
     costs = bench.time(*(proflake("sql", bench.folder / f"lake-of-hosts-{count}", query) for count in counts))

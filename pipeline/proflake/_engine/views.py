@@ -25,6 +25,8 @@ _K = TypeVar("_K")
 _MOST_ROWS_PER_BATCH = 4_000_000
 # The views sort and join events many times, so that one takes about as much memory as this many rows of other tables.
 _ROWS_PER_EVENT = 10
+# A fact that reads no events only sums its rows as they come. In one batch, a query computes just the columns it needs.
+_BATCH_FACTOR_WITHOUT_EVENTS = 5
 _MOST_RUNS_PER_BATCH = 1000
 # For more runs than this, asking `_contents` takes longer than planning the views that it might spare.
 _MOST_RUNS_TO_LOOK_INTO = 8
@@ -101,8 +103,8 @@ class Views:
         for run_id, table, rows in counts:
             if table in tables:
                 sizes[run_id] += rows * (_ROWS_PER_EVENT if table == "events" else 1)
-        least = _MOST_ROWS_PER_BATCH // _MOST_RUNS_PER_BATCH
-        return list(groups({run: max(sizes[run.run_id], least) for run in runs}, _MOST_ROWS_PER_BATCH))
+        limit = _MOST_ROWS_PER_BATCH * (1 if "events" in tables else _BATCH_FACTOR_WITHOUT_EVENTS)
+        return list(groups({run: max(sizes[run.run_id], limit // _MOST_RUNS_PER_BATCH) for run in runs}, limit))
 
     def compute(self, facts: Sequence[str], batch: Sequence[Run]) -> dict[str, str]:
         """Compute some facts for one batch of runs. Return a query for each one's rows, good until the next call.
