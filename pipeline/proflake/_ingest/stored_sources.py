@@ -11,7 +11,7 @@ from proflake._errors import InputError
 from proflake._importers.plan import RunPlan
 from proflake._importers.registry import KINDS, identify
 from proflake._io import pipes, storage
-from proflake._io.source import Fingerprint, Ingested, Source
+from proflake._io.source import Fingerprint, Ingested, Source, file_id_of
 from proflake._lake.records import Record
 
 _AT_REST_SECONDS = 3600
@@ -39,11 +39,10 @@ def reopened(stored: Mapping[str, Any]) -> Source:
 
 
 def file_id(source: Source) -> str | None:
-    """Return what a local file keeps when it is renamed, and no copy has. It is how its `version` starts."""
+    """Return the id of a source that is a local file."""
     with suppress(OSError):
         if not source.is_pipe and not storage.is_url(source.address):
-            status = os.stat(source.address)
-            return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+            return file_id_of(os.stat(source.address))
     return None
 
 

@@ -245,12 +245,17 @@ class Source:
         return self._spool.open() if self._spool else storage.open_file(self.entry, read_ahead)
 
 
+def file_id_of(status: os.stat_result) -> str:
+    """Return what a local file keeps when it is renamed, and no copy has. It is how the file's version starts."""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
 def _settled_version(path: str) -> str | None:
     """No program can set a file's `ctime` back, so it shows even a rewrite that keeps the size and `mtime`."""
     with suppress(OSError, ValueError):
         status = os.stat(path)
         if time.time() - status.st_ctime > _SETTLED_SECONDS:
-            return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+            return f"{file_id_of(status)}-{status.st_ctime_ns}"
     return None
 
 
